@@ -1,0 +1,1 @@
+"""Shipped bench profiles."""

@@ -1,0 +1,42 @@
+"""A beam-management testbed controller. The names here are the Python API: see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from testbed.bench.detecting import detect as detect
+    from testbed.bench.holding import run as run
+    from testbed.bench.serving import serve_bs as serve_bs
+    from testbed.bench.sweeping import sweep as sweep
+    from testbed.bench.training import train as train
+    from testbed.core.bench_file import load_bench as load_bench
+    from testbed.core.bench_file import write_profile as write_profile
+    from testbed.core.errors import InputError as InputError
+    from testbed.core.errors import TestbedError as TestbedError
+    from testbed.link.keys import make_keys as make_keys
+    from testbed.report.page import write_report as write_report
+    from testbed.runs.reader import open_run as open_run
+
+# Imported on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "detect": "bench.detecting",
+    "run": "bench.holding",
+    "serve_bs": "bench.serving",
+    "sweep": "bench.sweeping",
+    "train": "bench.training",
+    "load_bench": "core.bench_file",
+    "write_profile": "core.bench_file",
+    "InputError": "core.errors",
+    "TestbedError": "core.errors",
+    "make_keys": "link.keys",
+    "write_report": "report.page",
+    "open_run": "runs.reader",
+}
+__all__ = sorted(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'testbed' has no attribute {name!r}")
+        return getattr(import_module(f"testbed.{_HOMES[name]}"), name)

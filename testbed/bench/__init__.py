@@ -1,0 +1,1 @@
+"""Builds a bench from its file and runs procedures on it."""

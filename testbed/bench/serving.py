@@ -1,0 +1,48 @@
+"""Serves a bench's BS until told to stop. Its transmitter is silenced however that ends."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from testbed.bench import simulated
+from testbed.core.addresses import DEFAULT_ADDRESS, host_of, is_loopback
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value
+from testbed.link.keys import Keys, load_keys
+from testbed.link.server import Server
+
+
+def keys_for(bench: Bench, node: str, address: str) -> Keys | None:
+    if bench.link.keys:
+        return load_keys(bench.link.keys, node)
+    if not is_loopback(address):
+        remedy = (
+            f"{address} is not loopback and the BS commands a transmitter, so make keys with "
+            '`testbed keys DIR` and set keys = "DIR" under [link]'
+        )
+        raise bad_value(bench.source, "link.keys", None, remedy)
+    return None
+
+
+def serve_bs(
+    bench: Bench,
+    listen: str | None = None,
+    on_ready: Callable[[str], None] | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    """`on_ready` is given the address in use, which tells the port if `listen` names port 0."""
+    address = listen or bench.link.address or DEFAULT_ADDRESS
+    try:
+        host_of(address)
+    except ValueError as error:
+        raise bad_value(bench.source, "--listen", address, str(error)) from None
+    with ExitStack() as stack:
+        server = Server(address, keys_for(bench, "bs", address))
+        stack.callback(server.close)
+        station, emission = simulated.base_station(bench)
+        stack.callback(station.silence)
+        if on_ready:
+            on_ready(server.address)
+        while not (stop and stop.is_set()):
+            server.answer_one(station.handle, emission)
+            station.mute_if_abandoned()

@@ -1,0 +1,28 @@
+"""Arguments that several commands share, and how a result is printed."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+BenchName = Annotated[
+    str, typer.Argument(metavar="BENCH", help="A bench file, or a shipped profile such as room.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
+]
+Seed = Annotated[int | None, typer.Option(help="Replaces the bench's seed.")]
+
+
+def show(result: Mapping[str, object], as_json: bool, text: str) -> None:
+    print(json.dumps(result, allow_nan=False) if as_json else text, flush=True)
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )

@@ -1,0 +1,88 @@
+"""Shows progress on stderr: bars on a terminal, and an occasional line in a log."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from testbed.core.events import Event, Fault, PhaseStarted, Probes, Resolved, TrainingStep
+
+_BAR_EVERY_S, _LINE_EVERY_S = 0.2, 4.0
+
+
+class Display:
+    """An event consumer. `sweep_probes` is the size of a job that has no phases."""
+
+    def __init__(self, sweep_probes: int = 0) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bars = Progress(
+            TextColumn("{task.description:<22}"),
+            BarColumn(24),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[note]}"),
+            console=self._console,
+            auto_refresh=False,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._sweep_probes = sweep_probes
+        self._title = self._note = ""
+        self._phase: PhaseStarted | None = None
+        self._probes = self._recoveries = self._recovery_probes = 0
+        self._due_s = 0.0
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._bars.start()
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            self._finish()
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Probes() if self._phase:
+                phase = self._phase
+                share = (event.time_s[-1] - phase.time_s) / (phase.end_s - phase.time_s)
+                self.advance(f"Mode {'I' * phase.mode}: {phase.scheme}", share)
+            case Probes() if self._sweep_probes:
+                self._probes += len(event.ms)
+                self.advance("Sweeping", self._probes / self._sweep_probes)
+            case PhaseStarted():
+                self._phase, self._recoveries, self._recovery_probes = event, 0, 0
+            case Resolved(outcome="recovered"):
+                self._recoveries += 1
+                self._recovery_probes += event.probes
+                mean = self._recovery_probes / self._recoveries
+                self._note = f"{self._recoveries} recoveries, {mean:.1f} probes each"
+            case TrainingStep():
+                self.advance("Training the LSTM", event.step / event.steps)
+                self._note = f"loss {event.loss:.2f}"
+            case Fault():
+                self._console.print(f"Fault: {event.message}. Rejoining.")
+
+    def advance(self, title: str, share: float) -> None:
+        if title != self._title:
+            self._finish()
+            self._title, self._note, self._due_s = title, "", 0
+            self._task = self._bars.add_task(title, total=1, note="")
+        if time.monotonic() >= self._due_s:
+            self._draw(min(share, 0.99))
+
+    def _finish(self) -> None:
+        if self._title:
+            self._draw(1)
+
+    def _draw(self, share: float) -> None:
+        if self._console.is_terminal:
+            self._bars.update(self._task, completed=share, note=self._note, refresh=True)
+        else:
+            self._console.print(f"{self._title}: {share:.0%} {self._note}".rstrip())
+        self._due_s = time.monotonic() + (
+            _BAR_EVERY_S if self._console.is_terminal else _LINE_EVERY_S
+        )

@@ -1,0 +1,1 @@
+"""Interfaces, settings, events and errors: what every other layer shares."""

@@ -1,0 +1,180 @@
+"""A bench: two nodes, the signal between them and the experiment. See docs/bench-file.md."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from testbed.core.addresses import host_of
+from testbed.core.readings import Grid
+from testbed.core.section import AnyCase, Coordinate, Section, between, refuse
+from testbed.core.sim_config import Sim
+
+MAX_ELEMENTS = 256
+MAX_PAIRS = 65_536
+# A PSS further off than this leaves the 256 subcarriers that are sampled.
+MAX_CFO_SUBCARRIERS = 48
+RX_GAIN_RANGE_DB = (-3, 71)
+
+SchemeName = Annotated[Literal["exhaustive", "adjacent", "lstm"], AnyCase]
+
+
+class Signal(Section):
+    carrier_hz: float = between(28e9, 70e6, 300e9)
+    scs_khz: Literal[15, 30, 120] = 120
+    cell_id: int = between(1, 0, 1007)
+    clock_tolerance_ppm: float = between(25, 0, 100)
+
+    @property
+    def scs_hz(self) -> float:
+        return self.scs_khz * 1e3
+
+    @property
+    def max_cfo_subcarriers(self) -> float:
+        return 2e-6 * self.clock_tolerance_ppm * self.carrier_hz / self.scs_hz
+
+    @model_validator(mode="after")
+    def _offset_can_be_searched(self) -> Self:
+        if self.max_cfo_subcarriers > MAX_CFO_SUBCARRIERS:
+            raise refuse(
+                "scs_khz",
+                self.scs_khz,
+                f"two clocks within {self.clock_tolerance_ppm:g} ppm can be "
+                f"{self.max_cfo_subcarriers:.0f} subcarriers apart at this carrier and the search "
+                f"covers {MAX_CFO_SUBCARRIERS}, so raise scs_khz or lower clock_tolerance_ppm",
+            )
+        return self
+
+
+class Array(Section):
+    elements: int = between(8, 1, MAX_ELEMENTS)
+    radius_m: float | None = between(None, 1e-4, 10)
+    positions_m: tuple[tuple[Coordinate, Coordinate, Coordinate], ...] | None = Field(
+        None, min_length=1, max_length=MAX_ELEMENTS
+    )
+    element: Annotated[Literal["isotropic", "patch"], AnyCase] = "isotropic"
+    facing_deg: float | None = between(None, -360, 360)
+    phase_bits: int = between(7, 1, 16)
+    gain_step_db: float = between(0.5, 0.01, 20)
+    gain_range_db: float = between(31, 0, 100)
+    codebook: Annotated[Literal["flat", "cascaded"], AnyCase] = "flat"
+    beams: int | None = between(None, 1, 1024)
+    elevation_deg: float = between(0, -90, 90)
+
+    @property
+    def beam_count(self) -> int:
+        # N beams on an N-element ring leave 6.5 dB holes between them.
+        return self.beams or 2 * self.elements
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_positions(cls, table: Any) -> Any:
+        if isinstance(table, dict) and isinstance(table.get("positions_m"), list | tuple):
+            return {"elements": len(table["positions_m"]), **table}
+        return table
+
+    @model_validator(mode="after")
+    def _one_geometry(self) -> Self:
+        if self.positions_m and len(self.positions_m) != self.elements:
+            remedy = f"positions_m lists {len(self.positions_m)}, so remove elements"
+            raise refuse("elements", self.elements, remedy)
+        if self.positions_m and self.radius_m:
+            raise refuse("radius_m", self.radius_m, "give either radius_m or positions_m")
+        return self
+
+
+class BaseStation(Section):
+    tx_gain_db: float = between(-10, -89.75, 0)
+    beamforming: Annotated[Literal["analog", "digital"], AnyCase] = "analog"
+    array: Array = Array()
+
+
+class Mobile(Section):
+    rx_gain_db: float = between(40, *RX_GAIN_RANGE_DB)
+    array: Array = Array()
+
+
+class Link(Section):
+    address: str | None = None
+    keys: Path | None = None
+    timeout_s: float = between(1, 0.01, 60)
+    silence_s: float = between(2, 0.1, 60)
+    rejoin_s: float = between(15, 0, 86_400)
+
+    @field_validator("address")
+    @classmethod
+    def _is_tcp(cls, address: str | None) -> str | None:
+        if address is not None:
+            host_of(address)
+        return address
+
+
+class Trigger(Section):
+    threshold_se: float = between(2, 0.1, 30)
+    drop_db: float | None = between(None, 0.5, 60)
+    hysteresis_db: float = between(1, 0, 30)
+    omega_db: float = between(2, 0, 30)
+    se_max: float = between(10, 0.1, 30)
+    failure_count: int = between(1, 1, 1000)
+    failure_timer_s: float = between(0.2, 1e-4, 3600)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.threshold_se >= self.se_max:
+            remedy = f"no link can exceed se_max ({self.se_max:g}), so lower it"
+            raise refuse("threshold_se", self.threshold_se, remedy)
+        if self.drop_db is not None and self.drop_db <= self.hysteresis_db:
+            remedy = f"make it larger than hysteresis_db ({self.hysteresis_db:g})"
+            raise refuse("drop_db", self.drop_db, remedy)
+        return self
+
+
+class Experiment(Section):
+    schemes: tuple[SchemeName, ...] = Field(("lstm",), min_length=1)
+    learn_s: float | None = between(None, 0, 1e6)
+    hold_s: float | None = between(None, 0, 1e6)
+    monitor_s: float = between(0.05, 1e-3, 30)
+    backoff_s: float = between(0.2, 1e-3, 3600)
+    max_backoff_s: float = between(2, 1e-3, 3600)
+    training_steps: int = between(600, 1, 1_000_000)
+
+
+class Bench(Section):
+    format_version: Literal[1] = 1
+    backend: Annotated[Literal["sim"], AnyCase] = "sim"
+    name: str = "bench"
+    seed: int = between(0, 0, 2**32 - 1)
+    signal: Signal = Signal()
+    bs: BaseStation = BaseStation()
+    ms: Mobile = Mobile()
+    link: Link = Link()
+    trigger: Trigger = Trigger()
+    experiment: Experiment = Experiment()
+    sim: Sim = Sim()
+    # Where the bench was read from, for error messages.
+    source: str = Field("bench", exclude=True)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.bs.array.beam_count, self.ms.array.beam_count)
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        grid, trigger, monitor_s = self.grid, self.trigger, self.experiment.monitor_s
+        if grid.bs_beams * grid.ms_beams > MAX_PAIRS:
+            remedy = f"with {grid.ms_beams} MS beams that is over {MAX_PAIRS} pairs, so use fewer"
+            raise refuse("bs.array.beams", grid.bs_beams, remedy)
+        if monitor_s > self.link.silence_s / 2:
+            remedy = "the BS would mute between readings, so keep it within half of link.silence_s"
+            raise refuse("experiment.monitor_s", monitor_s, remedy)
+        if trigger.failure_count > 1 and trigger.failure_timer_s <= monitor_s:
+            remedy = "it would expire between readings, so make it longer than experiment.monitor_s"
+            raise refuse("trigger.failure_timer_s", trigger.failure_timer_s, remedy)
+        apart_ppm = abs(self.sim.bs_clock_ppm - self.sim.ms_clock_ppm)
+        if apart_ppm > 2 * self.signal.clock_tolerance_ppm:
+            remedy = (
+                f"sim.bs_clock_ppm and sim.ms_clock_ppm are {apart_ppm:g} ppm apart, so raise it "
+                f"to {apart_ppm / 2:g} or bring them closer"
+            )
+            raise refuse("signal.clock_tolerance_ppm", self.signal.clock_tolerance_ppm, remedy)
+        return self

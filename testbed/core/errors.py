@@ -1,0 +1,49 @@
+"""The errors that users see. The CLI prints them without a traceback."""
+
+import reprlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class TestbedError(Exception):
+    """The work failed (exit status 1)."""
+
+    __test__ = False  # pytest collects anything named Test*
+
+
+class InputError(TestbedError):
+    """A file or an argument is wrong (exit status 2)."""
+
+
+class LinkError(TestbedError):
+    """The other node did not answer in time, or would not serve."""
+
+
+def complaint(source: object, field: str, value: object, remedy: str) -> str:
+    shown = reprlib.Repr()
+    shown.maxstring = shown.maxother = 200
+    return f"{source}: {field} is {'missing' if value is None else shown.repr(value)}; {remedy}"
+
+
+def bad_value(source: object, field: str, value: object, remedy: str) -> InputError:
+    return InputError(complaint(source, field, value, remedy))
+
+
+def choices_remedy(word: object, choices: Iterable[str]) -> str:
+    names = list(choices)
+    close = get_close_matches(str(word).lower(), names, n=1)
+    guess = f"did you mean {close[0]}? " if close else ""
+    return f"{guess}use one of {', '.join(names)}"
+
+
+@contextmanager
+def reading(source: object, remedy: str, *malformed: type[Exception]) -> Iterator[None]:
+    """Turn a failure to open or parse a user's file into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}; {remedy}") from error
+    except malformed as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{source}: cannot be read ({cause}); {remedy}") from error

@@ -1,0 +1,143 @@
+"""What procedures emit. The journal, progress display and report consume these."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from testbed.core.readings import Pair, Purpose, Reading, Status
+
+Outcome = Literal["recovered", "cleared", "degraded", "reconnected", "unresolved", "fault"]
+
+
+class _Event(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Joined(_Event):
+    """The BS accepted this MS. Gains are those that the radios read back."""
+
+    kind: Literal["joined"] = "joined"
+    time_s: float
+    tx_gain_db: float
+    rx_gain_db: float
+
+
+class PhaseStarted(_Event):
+    """Mode 1 sweeps and records; mode 2 lets `scheme` search."""
+
+    kind: Literal["phase"] = "phase"
+    mode: Literal[1, 2]
+    scheme: str
+    time_s: float
+    end_s: float
+
+
+class EpisodeStarted(_Event):
+    kind: Literal["episode"] = "episode"
+    time_s: float
+
+
+class SweepStarted(_Event):
+    """The next `pairs` pairs probed are one sweep."""
+
+    kind: Literal["sweep"] = "sweep"
+    time_s: float
+    pairs: int
+
+
+class Probes(_Event):
+    """Consecutive probes on one BS beam, as columns."""
+
+    kind: Literal["probes"] = "probes"
+    purpose: Purpose
+    bs: int
+    ms: list[int]
+    time_s: list[float]
+    status: list[Status]
+    snr_db: list[float | None]
+
+    @model_validator(mode="after")
+    def _columns_align(self) -> Self:
+        if not 0 < len(self.ms) == len(self.time_s) == len(self.status) == len(self.snr_db):
+            raise ValueError("columns differ in length")
+        return self
+
+    @classmethod
+    def of(cls, purpose: Purpose, readings: Sequence[Reading]) -> Self:
+        return cls(
+            purpose=purpose,
+            bs=readings[0].pair.bs,
+            ms=[reading.pair.ms for reading in readings],
+            time_s=[reading.time_s for reading in readings],
+            status=[reading.status for reading in readings],
+            snr_db=[reading.snr_db for reading in readings],
+        )
+
+    def readings(self) -> list[Reading]:
+        columns = zip(self.ms, self.time_s, self.status, self.snr_db, strict=True)
+        return [Reading(Pair(self.bs, ms), at, status, snr) for ms, at, status, snr in columns]
+
+
+class Established(_Event):
+    """The link now serves on `pair`."""
+
+    kind: Literal["established"] = "established"
+    time_s: float
+    pair: Pair
+    snr_db: float
+
+
+class Triggered(_Event):
+    """`pair` fell below `threshold_db`. Its replacement must reach `usable_db`."""
+
+    kind: Literal["trigger"] = "trigger"
+    time_s: float
+    pair: Pair
+    threshold_db: float
+    usable_db: float
+
+
+class Resolved(_Event):
+    """How the last trigger ended, and what it cost. Only `recovered` is a recovery."""
+
+    kind: Literal["resolved"] = "resolved"
+    time_s: float
+    outcome: Outcome
+    probes: int
+    air_s: float
+
+
+class Fault(_Event):
+    """Trouble with the bench rather than the channel."""
+
+    kind: Literal["fault"] = "fault"
+    time_s: float
+    message: str
+
+
+class TrainingStep(_Event):
+    kind: Literal["training"] = "training"
+    step: int
+    steps: int
+    loss: float
+
+
+Event = Annotated[
+    Joined
+    | PhaseStarted
+    | EpisodeStarted
+    | SweepStarted
+    | Probes
+    | Established
+    | Triggered
+    | Resolved
+    | Fault
+    | TrainingStep,
+    Field(discriminator="kind"),
+]
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The consumer for callers who want no events."""

@@ -1,0 +1,41 @@
+"""Writes that a crash cannot leave half done."""
+
+import os
+from pathlib import Path
+
+from testbed.core.errors import InputError, bad_value
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    # Staged beside the target: a rename is atomic only within one file system.
+    staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with staged.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be made a folder ({error.strerror}); choose another place"
+        ) from error
+
+
+def prepare_new_file(path: Path) -> None:
+    """Make the folder for `path`, and refuse to replace what a user already has there."""
+    if path.exists():
+        raise InputError(f"{path}: already exists and is never overwritten; choose another name")
+    make_folder(path.parent)
+
+
+def require_version(source: object, found: object, supported: int) -> None:
+    if found != supported:
+        remedy = f"this release reads version {supported}, so open it with the one that wrote it"
+        raise bad_value(source, "format_version", found, remedy)

@@ -1,0 +1,97 @@
+"""The seams between procedures and whatever backend is behind them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.core.readings import Grid, Pair, Purpose, Reading
+
+Complex = NDArray[np.complexfloating[Any, Any]]
+Real = NDArray[np.floating[Any]]
+Index = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class RadioSettings:
+    carrier_hz: float
+    sample_rate_hz: float
+    gain_db: float
+
+
+class Radio(Protocol):
+    """Samples are complex64, and I and Q each reach full scale at 1."""
+
+    def configure(self, settings: RadioSettings) -> RadioSettings:
+        """Return what the device read back."""
+
+    def mute(self) -> None: ...
+
+
+class Transmitter(Radio, Protocol):
+    def transmit(self, samples: Complex) -> None:
+        """Repeat `samples` (channels x time) without a gap until muted."""
+
+
+class Receiver(Radio, Protocol):
+    def capture(self, count: int) -> Complex:
+        """Samples taken after the last beam change. Successive captures need not join up."""
+
+
+class Beamformer(Protocol):
+    """An array's output is `weights @ element_signals`."""
+
+    def load(self, codebook: Complex) -> None:
+        """Hold `codebook` (beams x elements) for `select`."""
+
+    def select(self, beam: int) -> None: ...
+
+    def apply(self, weights: Complex) -> Complex:
+        """Use arbitrary weights, and return them as the device quantised them."""
+
+    def go_safe(self) -> None:
+        """Turn every element off."""
+
+
+class Clock(Protocol):
+    def now_s(self) -> float: ...
+
+    def wait_until(self, time_s: float) -> None: ...
+
+
+class Prober(Protocol):
+    """All that the loop may do with a bench."""
+
+    grid: Grid
+    probes: int
+    faults: int
+
+    @property
+    def air_s(self) -> float:
+        """The length of all captures so far."""
+
+    def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
+        """One reading for each pair, in order."""
+
+    def serve(self, pair: Pair) -> None:
+        """Leave both ends on `pair`."""
+
+
+class Scheme(Protocol):
+    """A way to choose which pairs to probe when the link fails."""
+
+    def reset(self) -> None:
+        """A new episode starts: earlier readings say nothing about it."""
+
+    def observe(self, reading: Reading) -> None:
+        """A reading of the serving pair."""
+
+    def search(
+        self, failed: Pair, usable_db: float, misses: Sequence[Reading]
+    ) -> Iterator[Sequence[Pair]]:
+        """Propose batches of pairs. The loop settles on a batch's best pair if it is usable.
+
+        Otherwise it appends the batch's readings to `misses` before it asks for the next.
+        """

@@ -1,0 +1,1 @@
+"""The ZMQ side channel on which the MS commands the BS."""

@@ -1,0 +1,79 @@
+"""The MS's end of the link."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import zmq
+from pydantic import ValidationError
+
+from testbed.core.errors import LinkError, TestbedError
+from testbed.link.keys import Keys
+from testbed.link.messages import VERSION, Answer, Command, Envelope, Reply, Request
+
+_SENDS = 2  # a reconnection can lose a request, so it is repeated halfway to its deadline
+
+
+class Client:
+    """`on_attachment` is given the bytes that a simulated BS adds to each reply."""
+
+    def __init__(
+        self,
+        address: str,
+        timeout_s: float,
+        keys: Keys | None = None,
+        on_attachment: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self.address = address
+        self._timeout_s, self._on_attachment = timeout_s, on_attachment
+        self._name, self._last_id = secrets.token_hex(8), 0
+        # DEALER, because a REQ socket sticks after a lost reply.
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket.linger = 0
+        self._socket.rcvtimeo = max(1, round(1000 * timeout_s / _SENDS / 4))
+        if keys:
+            self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+            self._socket.curve_serverkey = keys.peer
+        self._socket.connect(address)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def request(self, command: Command) -> Answer:
+        self._last_id += 1
+        request = Request(version=1, client=self._name, id=self._last_id, command=command)
+        payload = request.model_dump_json().encode()
+        for _ in range(_SENDS):
+            deadline = time.monotonic() + self._timeout_s / _SENDS
+            with suppress(zmq.Again):
+                self._socket.send(payload, zmq.DONTWAIT)
+            while time.monotonic() < deadline:
+                if answer := self._receive():
+                    return answer
+        raise LinkError(f"the BS at {self.address} did not answer within {self._timeout_s:g} s")
+
+    def _receive(self) -> Answer | None:
+        """The answer to the latest request. Late replies to earlier ones are dropped."""
+        try:
+            payload, _, attachment = self._socket.recv().partition(b"\0")
+        except zmq.Again:
+            return None
+        try:
+            reply = Reply.model_validate_json(payload)
+        except ValidationError:
+            self._refuse_other_version(payload)
+            return None
+        if reply.id != self._last_id:
+            return None
+        if self._on_attachment:
+            self._on_attachment(attachment)
+        return reply.answer
+
+    def _refuse_other_version(self, payload: bytes) -> None:
+        with suppress(ValidationError):
+            if (version := Envelope.model_validate_json(payload).version) != VERSION:
+                raise TestbedError(
+                    f"the BS at {self.address} speaks protocol version {version} and this MS "
+                    f"speaks {VERSION}; install the same release on both"
+                )

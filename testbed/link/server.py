@@ -1,0 +1,99 @@
+"""The BS's end of the link."""
+
+from collections.abc import Callable
+
+import zmq
+from pydantic import ValidationError
+from zmq.auth.thread import ThreadAuthenticator
+
+from testbed.core.addresses import host_of, is_loopback
+from testbed.core.errors import InputError, TestbedError
+from testbed.link.keys import Keys
+from testbed.link.messages import Answer, Command, Envelope, Reply, Request
+
+MAX_REQUEST_BYTES = 4096
+_REMEMBERED_CLIENTS = 64
+_WAKE_MS = 50
+
+
+class _OnlyThisKey:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        return key == self._key
+
+
+class Server:
+    """Applies each request once, and never one that is older than a client's latest."""
+
+    def __init__(self, address: str, keys: Keys | None = None) -> None:
+        if keys is None and not is_loopback(address):
+            raise InputError(f"{address}: anyone who reaches it could transmit; set link.keys")
+        self._latest: dict[str, Reply] = {}
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.ROUTER)
+        self._socket.linger, self._socket.rcvtimeo = 0, _WAKE_MS
+        self._socket.maxmsgsize = MAX_REQUEST_BYTES
+        self._authenticator = self._admit_only(keys) if keys else None
+        try:
+            local = host_of(address) == "localhost"
+            self._socket.bind(address.replace("localhost", "127.0.0.1") if local else address)
+        except zmq.ZMQError as error:
+            self.close()
+            raise TestbedError(
+                f"cannot listen on {address} ({zmq.strerror(error.errno or 0)}); stop the BS that is "
+                "there, or choose another address of this machine"
+            ) from error
+        self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def close(self) -> None:
+        if self._authenticator:
+            self._authenticator.stop()
+        self._socket.close()
+        self._context.term()
+
+    def answer_one(
+        self, handle: Callable[[str, Command], Answer], attachment: Callable[[], bytes]
+    ) -> None:
+        """Serve a request, or return soon if none comes."""
+        try:
+            sender, *frames = self._socket.recv_multipart()
+        except zmq.Again:
+            return
+        if reply := self._reply_to(frames[-1], handle):
+            payload = reply.model_dump_json(exclude_none=True).encode()
+            self._socket.send(sender, zmq.SNDMORE)
+            self._socket.send(payload + b"\0" + extra if (extra := attachment()) else payload)
+
+    def _reply_to(self, payload: bytes, handle: Callable[[str, Command], Answer]) -> Reply | None:
+        try:
+            request = Request.model_validate_json(payload)
+        except ValidationError:
+            return _refuse_malformed(payload)
+        latest = self._latest.get(request.client)
+        if latest and request.id <= latest.id:
+            return latest if request.id == latest.id else None
+        reply = Reply(version=1, id=request.id, answer=handle(request.client, request.command))
+        self._latest.pop(request.client, None)
+        self._latest[request.client] = reply
+        if len(self._latest) > _REMEMBERED_CLIENTS:
+            del self._latest[next(iter(self._latest))]
+        return reply
+
+    def _admit_only(self, keys: Keys) -> ThreadAuthenticator:
+        # CURVE alone admits any client that knows the server's public key.
+        authenticator = ThreadAuthenticator(self._context)
+        authenticator.start()
+        authenticator.configure_curve_callback("*", _OnlyThisKey(keys.peer))
+        self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+        self._socket.curve_server = True
+        return authenticator
+
+
+def _refuse_malformed(payload: bytes) -> Reply | None:
+    try:
+        envelope = Envelope.model_validate_json(payload)
+    except ValidationError:
+        return None
+    return Reply(version=1, id=envelope.id, answer=Answer(refusal="malformed"))

@@ -1,0 +1,1 @@
+"""The base station and the mobile, on any backend."""

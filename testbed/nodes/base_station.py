@@ -1,0 +1,75 @@
+"""The BS: repeats the burst on whichever beam its one MS names, and only while that MS is alive."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from testbed.core.config import Bench
+from testbed.core.interfaces import Beamformer, Transmitter
+from testbed.link.messages import Answer, Command, Select, Start
+from testbed.nodes.terms import radio_settings, terms_of
+from testbed.phy import ssb
+from testbed.phy.codebook import Codebook
+
+log = logging.getLogger(__name__)
+_DONE = Answer()
+
+
+class BaseStation:
+    def __init__(
+        self,
+        bench: Bench,
+        radio: Transmitter,
+        array: Beamformer,
+        wall_s: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._radio, self._array, self._wall_s = radio, array, wall_s
+        self._terms, self._silence_s = terms_of(bench), bench.link.silence_s
+        self._burst = ssb.burst(bench.signal.cell_id)[None]
+        self._client: str | None = None
+        self._beam: int | None = None
+        self._heard_s = 0.0
+        self.silence()  # a killed predecessor may have left the radio on
+        self._settings = radio.configure(radio_settings(bench, bench.bs.tx_gain_db))
+        codebook = Codebook.of(bench.bs.array, bench.signal.carrier_hz).weights
+        self._beams = range(len(codebook))
+        array.load(codebook)
+
+    def handle(self, client: str, command: Command) -> Answer:
+        if isinstance(command, Start):
+            return self._start(client, command)
+        if client != self._client:
+            return Answer(refusal="not_started")
+        self._heard_s = self._wall_s()
+        if not isinstance(command, Select):
+            self.silence()
+            log.info("muted: the MS left")
+        elif command.beam not in self._beams:
+            return Answer(refusal="no_such_beam")
+        elif command.beam != self._beam:
+            self._array.select(command.beam)
+            self._beam = command.beam
+        return _DONE
+
+    def mute_if_abandoned(self) -> None:
+        if self._client and self._wall_s() - self._heard_s > self._silence_s:
+            self.silence()
+            log.info("muted: nothing from the MS for %g s", self._silence_s)
+
+    def silence(self) -> None:
+        self._client = self._beam = None
+        with ExitStack() as both:  # so that one failing does not skip the other
+            both.callback(self._array.go_safe)
+            self._radio.mute()
+
+    def _start(self, client: str, command: Start) -> Answer:
+        if command.terms != self._terms:
+            return Answer(refusal="mismatch", terms=self._terms)
+        if self._client not in (None, client):
+            return Answer(refusal="busy")
+        self._client, self._beam, self._heard_s = client, 0, self._wall_s()
+        self._array.select(0)
+        self._radio.transmit(self._burst)
+        log.info("transmitting for an MS")
+        return Answer(tx_gain_db=self._settings.gain_db)

@@ -1,0 +1,67 @@
+"""The BS as the MS sees it over the link."""
+
+import time
+from contextlib import suppress
+
+from testbed.core.config import Bench
+from testbed.core.errors import LinkError, bad_value
+from testbed.link.client import Client
+from testbed.link.messages import Answer, Select, Start, Stop
+from testbed.nodes.terms import terms_of
+
+_BUSY_RETRY_S = 0.05
+
+
+class RemoteBs:
+    def __init__(self, bench: Bench, link: Client) -> None:
+        self._bench, self._link, self._terms = bench, link, terms_of(bench)
+        self._beam: int | None = None
+        self._heartbeat_due_s = 0.0
+
+    def join(self) -> float:
+        """Wait for the BS to come up, or to give up on an earlier MS. Returns its TX gain."""
+        self._beam = None
+        deadline_s = time.monotonic() + self._bench.link.rejoin_s
+        while True:
+            try:
+                return self._start()
+            except LinkError:
+                if time.monotonic() >= deadline_s:
+                    raise
+
+    def leave(self) -> None:
+        self._beam = None
+        with suppress(LinkError):  # a BS that did not hear this mutes by itself
+            self._link.request(Stop())
+
+    def select(self, beam: int) -> None:
+        if beam != self._beam or time.monotonic() > self._heartbeat_due_s:
+            self.confirm(beam)
+
+    def confirm(self, beam: int) -> None:
+        """Succeeds only if the BS has transmitted for this MS ever since it joined."""
+        self._beam = None
+        if refusal := self._link.request(Select(beam=beam)).refusal:
+            raise LinkError(f"the BS at {self._link.address} restarted or muted ({refusal})")
+        self._beam = beam
+        self._heartbeat_due_s = time.monotonic() + self._bench.link.silence_s / 4
+
+    def _start(self) -> float:
+        try:
+            answer = self._link.request(Start(terms=self._terms))
+        except LinkError as error:
+            remedy = "start it with `testbed bs`, and check link.address and link.keys"
+            raise LinkError(f"{error}; {remedy}") from None
+        self._refuse_mismatch(answer)
+        if answer.tx_gain_db is None:
+            time.sleep(_BUSY_RETRY_S)
+            raise LinkError(f"the BS at {self._link.address} is serving another MS; stop that one")
+        return answer.tx_gain_db
+
+    def _refuse_mismatch(self, answer: Answer) -> None:
+        for field, ours in self._terms.items():
+            if answer.terms is not None and (theirs := answer.terms.get(field)) != ours:
+                remedy = (
+                    f"the BS at {self._link.address} has {theirs!r}, so give both one bench file"
+                )
+                raise bad_value(self._bench.source, field, ours, remedy)

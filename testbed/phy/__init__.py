@@ -1,0 +1,1 @@
+"""Arrays, codebooks, NR synchronisation signals and link budgets, in plain numpy."""

@@ -1,0 +1,194 @@
+"""Finds PSS symbols of unknown timing, sequence and frequency.
+
+An overlap-save correlator on a coarse grid nominates candidates cheaply. Each is then refined
+off the grid and must pass the test in `matching`, which alone sets the false-alarm rate.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from testbed.core.interfaces import Complex, Real
+from testbed.phy import ssb
+from testbed.phy.matching import (
+    EARLY,
+    delay_ramps,
+    derotation,
+    match_scores,
+    score_threshold,
+    subcarriers,
+)
+from testbed.phy.ssb import FFT_SIZE, LENGTH
+
+_BLOCK = 2048
+_HOP = _BLOCK - FFT_SIZE
+_BLOCKS_IN_CACHE = 24
+_BINS_PER_STEP = _BLOCK // FFT_SIZE // 2  # hypotheses are half a subcarrier apart
+# A PSS fills half the band, so inverse transforms keep 5/8 of it and give 5 lags in 8.
+_KEPT = _BLOCK * 5 // 8
+_LAGS = _HOP * 5 // 8
+_LAG_GROUP = 32
+# The coarse grid loses about 2 dB, so candidates need only this share of the final threshold.
+_NOMINATING_SHARE = 0.62
+_TONE_LIMIT = 3.0  # times the median magnitude of a block's spectrum
+
+_FINE_CFO_STEP, _FINE_DELAY_STEP = 0.15, 0.5
+_FINE_CFOS = np.arange(-3, 4) * _FINE_CFO_STEP
+_FINE_DELAYS = np.arange(-4, 5) * _FINE_DELAY_STEP
+_FINE_DEROTATIONS = derotation(_FINE_CFOS)
+_FINE_RAMPS = delay_ramps(_FINE_DELAYS)
+_SEQUENCES = np.array([ssb.pss(n_id_2) for n_id_2 in range(3)])
+
+
+class Peak(NamedTuple):
+    """`start` is the first sample after the cyclic prefix, with its fraction."""
+
+    n_id_2: int
+    start: float
+    cfo_subcarriers: float
+    score: float
+
+
+def find_pss(
+    samples: Complex,
+    max_cfo_subcarriers: float = 0,
+    sequences: Sequence[int] = (0, 1, 2),
+    false_alarm: float = 1e-3,
+) -> list[Peak]:
+    """Every PSS in `samples` (at `FFT_SIZE` samples a symbol), best match first.
+
+    `false_alarm` is the chance that this call finds anything in samples that hold no PSS.
+    """
+    if len(samples) < FFT_SIZE:
+        return []
+    reach = math.ceil(2 * max_cfo_subcarriers - 0.5)
+    cells = len(samples) * LENGTH / FFT_SIZE * len(sequences) * (reach + 0.5)
+    threshold = score_threshold(false_alarm, cells, free_axes=2)
+    peaks = []
+    for first in range(0, len(samples) - FFT_SIZE + 1, _HOP * _BLOCKS_IN_CACHE):
+        stretch = samples[first : first + _HOP * _BLOCKS_IN_CACHE + FFT_SIZE]
+        band = _cleaned_spectra(stretch, reach)
+        nominated = _nominate(band, reach, sequences, threshold)
+        whole = [peak for peak in nominated if peak.start <= len(stretch) - FFT_SIZE + 2]
+        for peak in _refine(band, _strongest_apart(whole)):
+            if peak.score > threshold:
+                peaks.append(peak._replace(start=first + peak.start))
+    return _strongest_apart(peaks)
+
+
+def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
+    """The middle of each overlapping block's spectrum, with tones and DC cut down."""
+    blocks = max(-((FFT_SIZE - len(samples)) // _HOP), 1)
+    padded = np.empty(blocks * _HOP + FFT_SIZE, np.complex64)
+    padded[: len(samples)] = samples
+    padded[len(samples) :] = samples[-_BLOCK:].mean()  # zeros would make a step of any DC offset
+    strides = (_HOP * padded.itemsize, padded.itemsize)
+    whole = fft.fft(np.ndarray((blocks, _BLOCK), np.complex64, padded, strides=strides))
+    half = min(_KEPT // 2 + reach * _BINS_PER_STEP, _BLOCK // 2)
+    band = np.concatenate([whole[:, -half:], whole[:, :half]], axis=1)
+    magnitude = np.abs(band)
+    some = magnitude[:, half - _KEPT // 2 : half + _KEPT // 2 : 19]
+    limit = _TONE_LIMIT * np.sort(some)[:, some.shape[1] // 2, None] + np.float32(1e-20)
+    # Dividing by the limit also brings every block to one scale, whatever the input's.
+    band *= np.reciprocal(np.maximum(magnitude, limit, out=magnitude), out=magnitude)
+    return band
+
+
+def _nominate(
+    band: Complex, reach: int, sequences: Sequence[int], threshold: float
+) -> Iterator[Peak]:
+    product = np.empty((len(band), _KEPT), np.complex64)
+    bar = None
+    for step in sorted(range(-reach, reach + 1), key=abs):
+        low = (band.shape[1] - _KEPT) // 2 + step * _BINS_PER_STEP
+        for n_id_2 in sequences:
+            np.multiply(band[:, low : low + _KEPT], _matched_filter(n_id_2), out=product)
+            level = np.abs(fft.ifft(product, overwrite_x=True))
+            if bar is None:
+                bar = _bar(level, threshold)
+            over = np.flatnonzero(level > bar)
+            for index, excess in zip(over.tolist(), level.take(over) / bar.take(over), strict=True):
+                block, lag = divmod(index, _KEPT)
+                yield Peak(n_id_2, block * _HOP + lag * _BLOCK / _KEPT, step / 2, excess)
+
+
+def _bar(level: Real, threshold: float) -> Real:
+    """What each lag must exceed: it follows the output, so a loud stretch hides no quiet PSS."""
+    groups = level.reshape(-1, _LAG_GROUP) @ np.ones(_LAG_GROUP, np.float32)
+    mean = groups.reshape(len(level), -1) @ _neighbourhoods()
+    rayleigh_power = 4 / math.pi
+    mean *= math.sqrt(rayleigh_power * _NOMINATING_SHARE * threshold * LENGTH)
+    mean[:, _LAGS // _LAG_GROUP :] = np.inf  # these lags wrap round the block
+    return np.repeat(mean + np.float32(1e-6), _LAG_GROUP, axis=1)
+
+
+@cache
+def _neighbourhoods() -> Real:
+    """Groups x groups: averages the lags within a symbol or so of each group."""
+    groups = _KEPT // _LAG_GROUP
+    apart = np.abs((np.arange(groups)[:, None] - np.arange(groups) + 5) % groups - 5)
+    return ((apart <= 5) / (11 * _LAG_GROUP)).astype(np.float32)
+
+
+@cache
+def _matched_filter(n_id_2: int) -> Complex:
+    whole = fft.fft(ssb.symbol(ssb.pss(n_id_2)), _BLOCK)
+    return np.concatenate([whole[-_KEPT // 2 :], whole[: _KEPT // 2]]).conj()
+
+
+def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
+    """Score each candidate on a fine grid of timing and frequency around it."""
+    if not candidates:
+        return
+    n_id_2, starts, cfos, _ = map(np.array, zip(*candidates, strict=True))
+    blocks, offsets = np.divmod(starts, _HOP)
+    rows, half = band[blocks.astype(int)], band.shape[1] // 2
+    spectra = np.zeros((len(rows), _BLOCK), np.complex64)
+    spectra[:, -half:], spectra[:, :half] = rows[:, :half], rows[:, half:]
+    openings = np.maximum(offsets.astype(int) - EARLY, 0)
+    firsts = openings + np.arange(len(rows)) * _BLOCK
+    windows = fft.ifft(spectra, overwrite_x=True).take(firsts[:, None] + np.arange(FFT_SIZE))
+    trials = subcarriers((windows * derotation(cfos))[:, None] * _FINE_DEROTATIONS)
+    trials *= (_SEQUENCES[n_id_2] * delay_ramps(offsets - openings).T)[:, None]
+    for candidate, scores in zip(candidates, match_scores(trials, _FINE_RAMPS), strict=True):
+        row, column = divmod(int(scores.argmax()), len(_FINE_DELAYS))
+        delay = (_summit(scores[row], column) - len(_FINE_DELAYS) // 2) * _FINE_DELAY_STEP
+        cfo = (_summit(scores[:, column], row) - len(_FINE_CFOS) // 2) * _FINE_CFO_STEP
+        yield Peak(
+            candidate.n_id_2,
+            candidate.start + delay,
+            candidate.cfo_subcarriers + cfo,
+            float(scores[row, column]),
+        )
+
+
+def _summit(values: Real, index: int) -> float:
+    """Where the parabola through a maximum and its neighbours peaks."""
+    if not 0 < index < len(values) - 1:
+        return index
+    before, peak, after = values[index - 1 : index + 2].tolist()
+    return index + (after - before) / (2 * (2 * peak - before - after) or 1)
+
+
+def _strongest_apart(peaks: list[Peak]) -> list[Peak]:
+    """Drop the side lobes of stronger peaks, but keep other cells that send in the same symbol."""
+    kept: list[Peak] = []
+    by_symbol: dict[int, list[Peak]] = {}
+    for peak in sorted(peaks, key=lambda peak: -peak.score):
+        slot = int(peak.start // FFT_SIZE)
+        near = (other for step in (-1, 0, 1) for other in by_symbol.get(slot + step, ()))
+        if not any(_is_side_lobe(peak, other) for other in near):
+            kept.append(peak)
+            by_symbol.setdefault(slot, []).append(peak)
+    return kept
+
+
+def _is_side_lobe(peak: Peak, stronger: Peak) -> bool:
+    # The three sequences are one m-sequence, 43 subcarriers apart.
+    aliased = abs(peak.cfo_subcarriers - stronger.cfo_subcarriers) > 40
+    same = peak.n_id_2 == stronger.n_id_2 or aliased
+    return same and abs(peak.start - stronger.start) < FFT_SIZE / 2

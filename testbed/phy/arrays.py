@@ -1,0 +1,92 @@
+"""Element positions and patterns. Azimuth is counter-clockwise from element 0, on the x axis."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from testbed.core import config
+from testbed.core.interfaces import Complex, Real
+from testbed.phy.budget import wavelength_m
+
+# A patch radiates cos^2 of the angle off its face, which has a directivity of 6 (7.8 dBi).
+_PATCH_PEAK_AMPLITUDE = np.sqrt(6)
+_PATCH_BACK_AMPLITUDE = 0.1
+
+
+def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Real:
+    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    flat = np.cos(elevation)
+    return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+def phasors(radians: Real) -> Complex:
+    """exp(j radians) as complex64, many times faster than numpy's complex exp."""
+    angle = radians.astype(np.float32, copy=False)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """`positions` (N x 3) are in wavelengths. `faces` (N x 3) is None for isotropic elements."""
+
+    positions: Real
+    faces: Real | None = None
+
+    @classmethod
+    def of(cls, array: config.Array, carrier_hz: float) -> Self:
+        count, wavelength = array.elements, wavelength_m(carrier_hz)
+        if array.positions_m:
+            positions = np.array(array.positions_m) / wavelength
+            outward = positions - positions.mean(axis=0)
+            outward_deg = np.degrees(np.arctan2(outward[:, 1], outward[:, 0]))
+        else:
+            # By default the circumference is N half wavelengths.
+            radius = array.radius_m / wavelength if array.radius_m else count / (4 * np.pi)
+            outward_deg = 360 * np.arange(count) / count
+            positions = radius * unit_vectors(outward_deg, 0)
+        if array.element == "isotropic":
+            return cls(positions)
+        facing = outward_deg if array.facing_deg is None else np.full(count, array.facing_deg)
+        return cls(positions, unit_vectors(facing, 0))
+
+    def response(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Complex:
+        """Each element's response (last axis) to a plane wave from each direction."""
+        directions = unit_vectors(azimuth_deg, elevation_deg)
+        response = phasors(2 * np.pi * (directions @ self.positions.T))
+        if self.faces is not None:
+            facing = np.maximum(directions @ self.faces.T, _PATCH_BACK_AMPLITUDE)
+            response *= _PATCH_PEAK_AMPLITUDE * facing
+        return response
+
+    def steer(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Complex:
+        """The unit-norm weights with the most gain in each direction."""
+        return unit_norm(self.response(azimuth_deg, elevation_deg).conj())
+
+    def gain_db(
+        self, weights: Complex, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0
+    ) -> Real:
+        """Gain over one isotropic element: beams x directions."""
+        power = np.abs(weights @ self.response(azimuth_deg, elevation_deg).T) ** 2
+        return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def unit_norm(weights: Complex) -> Complex:
+    norm = np.linalg.norm(weights, axis=-1, keepdims=True)
+    return (weights / np.where(norm > 0, norm, 1)).astype(np.complex64)
+
+
+def quantise(weights: Complex, array: config.Array) -> Complex:
+    """The nearest unit-norm weights that the array's phase shifters and attenuators can make."""
+    phase_step = 2 * np.pi / 2**array.phase_bits
+    phase = np.round(np.angle(weights) / phase_step) * phase_step
+    peak = np.abs(weights).max(axis=-1, keepdims=True)
+    wanted = np.abs(weights) / np.where(peak > 0, peak, 1)
+    steps = np.round(-20 * np.log10(np.maximum(wanted, 1e-30)) / array.gain_step_db)
+    steps = np.minimum(steps, array.gain_range_db // array.gain_step_db)
+    amplitude = 10 ** (-steps * array.gain_step_db / 20)
+    amplitude[wanted < amplitude / 2] = 0  # nearer to off than to the weakest setting
+    return unit_norm(amplitude * np.exp(1j * phase))

@@ -1,0 +1,35 @@
+"""Link budgets, and the paper's Eq. 6, 7, 9 and 10 as docs/paper.md reads them."""
+
+import math
+
+LIGHT_M_S = 299_792_458.0
+_BOLTZMANN_J_K = 1.380649e-23
+_TEMPERATURE_K = 290.0
+
+
+def wavelength_m(carrier_hz: float) -> float:
+    return LIGHT_M_S / carrier_hz
+
+
+def path_loss_db(
+    distance_m: float, carrier_hz: float, reference_m: float, exponent: float
+) -> float:
+    """Eq. 6 and 7: free space up to `reference_m`, and `exponent` beyond it."""
+    free_m = min(distance_m, reference_m)
+    free_db = 20 * math.log10(4 * math.pi * free_m / wavelength_m(carrier_hz))
+    return free_db + 10 * exponent * math.log10(distance_m / free_m)
+
+
+def noise_dbm(bandwidth_hz: float, noise_figure_db: float) -> float:
+    """The denominator of Eq. 10."""
+    return 10 * math.log10(_BOLTZMANN_J_K * _TEMPERATURE_K * bandwidth_hz) + 30 + noise_figure_db
+
+
+def spectral_efficiency(snr_db: float, omega_db: float, se_max: float) -> float:
+    """Eq. 9, in bit/s/Hz."""
+    return min(math.log2(1 + 10 ** (0.1 * (snr_db - omega_db))), se_max)
+
+
+def required_snr_db(se: float, omega_db: float) -> float:
+    """The SNR at which Eq. 9 gives `se`."""
+    return 10 * math.log10(2**se - 1) + omega_db

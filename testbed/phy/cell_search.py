@@ -1,0 +1,118 @@
+"""Finds NR cells in a recording of any length and sample rate, a piece at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from testbed.core.interfaces import Complex
+from testbed.phy import ssb
+from testbed.phy.acquisition import Peak, find_pss
+from testbed.phy.matching import (
+    EARLY,
+    delay_ramps,
+    derotation,
+    match_scores,
+    score_threshold,
+    subcarriers,
+)
+from testbed.phy.snr import PssMeter
+from testbed.phy.ssb import FFT_SIZE, SSS_DELAY
+
+_GROUPS = 336
+_SSS_THRESHOLD = score_threshold(1e-3, _GROUPS)
+# In samples at the search rate.
+_PIECE = 2**16
+_OVERLAP = 2048
+_MAX_INPUT_PIECE = 2**22
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell's strongest block. `pss_start` is its first sample after the cyclic prefix."""
+
+    pci: int
+    pss_start: int
+    cfo_hz: float
+    snr_db: float
+    power_dbfs: float
+    scs_khz: int
+
+
+def find_blocks(
+    read: Callable[[int, int], Complex],
+    count: int,
+    rate_hz: float,
+    scs_khz: int,
+    offset_hz: float,
+    max_cfo_hz: float,
+) -> Iterator[Cell]:
+    """Every block in the `count` samples that `read(start, length)` gives."""
+    scs_hz = scs_khz * 1e3
+    ratio = rate_hz / ssb.sample_rate_hz(scs_hz)
+    size = fft.next_fast_len(min(round(_PIECE * ratio), _MAX_INPUT_PIECE))
+    kept = round(size / ratio)
+    centre_bin = round(offset_hz / rate_hz * size)
+    leftover_hz = centre_bin * rate_hz / size - offset_hz
+    overlap = round(_OVERLAP * ratio)
+    for first in range(0, max(count - overlap, 1), size - overlap):
+        piece = read(first, min(size, count - first))
+        # Brought to unit peak: float32 powers of raw counts or tiny volts would leave its range.
+        scale = float(np.abs(piece).max()) or 1.0
+        narrow = _channelise(piece / np.float32(scale), size, centre_bin, kept)
+        narrow = narrow[: math.ceil(len(piece) * kept / size)]
+        for peak in find_pss(narrow, max_cfo_hz / scs_hz):
+            if block := _identify(narrow, peak):
+                pci, cfo_subcarriers, snr, power = block
+                yield Cell(
+                    pci=pci,
+                    pss_start=first + round(peak.start * size / kept),
+                    cfo_hz=round(cfo_subcarriers * scs_hz + leftover_hz, 1),
+                    snr_db=round(10 * math.log10(snr), 2),
+                    power_dbfs=round(10 * math.log10(power) + 20 * math.log10(scale), 3),
+                    scs_khz=scs_khz,
+                )
+
+
+def strongest_per_cell(blocks: Iterator[Cell]) -> list[Cell]:
+    best: dict[int, Cell] = {}
+    for block in blocks:
+        if block.pci not in best or block.power_dbfs > best[block.pci].power_dbfs:
+            best[block.pci] = block
+    return sorted(best.values(), key=lambda cell: -cell.power_dbfs)
+
+
+def _channelise(piece: Complex, size: int, centre_bin: int, kept: int) -> Complex:
+    """Shift, filter and resample in one pair of transforms."""
+    spectrum = fft.fft(piece - piece.mean(), size, norm="forward")
+    bins = fft.ifftshift(np.arange(kept) - kept // 2) + centre_bin
+    recorded = np.abs(bins) <= size // 2
+    return fft.ifft(spectrum[bins % size] * recorded, norm="forward")
+
+
+def _identify(samples: Complex, peak: Peak) -> tuple[int, float, float, float] | None:
+    """The cell id, frequency offset, SNR and power of a PSS, if an SSS follows it."""
+    opening = max(round(peak.start) - EARLY, 0)
+    sss_window = samples[opening + SSS_DELAY :][:FFT_SIZE]
+    if len(sss_window) < FFT_SIZE:
+        return None
+    received = subcarriers(sss_window * derotation(peak.cfo_subcarriers))
+    aligned = received * delay_ramps(np.array([peak.start - opening]))[:, 0]
+    scores = match_scores(aligned, _sss_table(peak.n_id_2))
+    if scores.max() < _SSS_THRESHOLD:
+        return None
+    cfo, window = peak.cfo_subcarriers, samples[None, opening : opening + FFT_SIZE]
+    for _ in range(2):
+        meter = PssMeter(peak.n_id_2, cfo)
+        fit = meter.fit(window)
+        cfo += meter.cfo_error(fit, 0)
+    power = float(fit.power[0]) * ssb.LENGTH / FFT_SIZE**2
+    return 3 * int(scores.argmax()) + peak.n_id_2, cfo, float(fit.snr[0]), power
+
+
+@cache
+def _sss_table(n_id_2: int) -> Complex:
+    return np.stack([ssb.sss(3 * group + n_id_2) for group in range(_GROUPS)], axis=1) + 0j

@@ -1,0 +1,1 @@
+"""The LSTM that ranks beam pairs, its training and its files."""

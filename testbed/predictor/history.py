@@ -1,0 +1,37 @@
+"""What the predictor is told before a search. Training and the live scheme both use this."""
+
+from collections import deque
+
+import numpy as np
+
+from testbed.core.interfaces import Real
+from testbed.core.readings import Pair, Reading
+
+EARLIER_PAIRS = 2
+RECENT_READINGS = 3
+CONTEXT = EARLIER_PAIRS + RECENT_READINGS
+# Levels are in dB above the usable level, and stop here.
+FLOOR_DB = -15.0
+
+
+class History:
+    """The last readings on earlier serving pairs, then the latest on the present one."""
+
+    def __init__(self) -> None:
+        self._earlier: deque[Reading] = deque(maxlen=EARLIER_PAIRS)
+        self._recent: deque[Reading] = deque(maxlen=RECENT_READINGS)
+
+    def add(self, reading: Reading) -> None:
+        if self._recent and self._recent[-1].pair != reading.pair:
+            self._earlier.append(self._recent[-1])
+            self._recent.clear()
+        self._recent.append(reading)
+
+    def context(self, failed: Pair, usable_db: float) -> Real:
+        """`CONTEXT` rows of BS beam, MS beam, level and age. Age is -1 for no reading."""
+        rows = np.tile(np.array([*failed, FLOOR_DB, -1], np.float32), (CONTEXT, 1))
+        for end, readings in ((EARLIER_PAIRS, self._earlier), (CONTEXT, self._recent)):
+            for row, reading in enumerate(readings, start=end - len(readings)):
+                age_s = max(self._recent[-1].time_s - reading.time_s, 0)
+                rows[row] = *reading.pair, max(reading.level_db - usable_db, FLOOR_DB), age_s
+        return rows

@@ -1,0 +1,1 @@
+"""The closed loop that holds a link, and the schemes that compete in it."""

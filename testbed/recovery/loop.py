@@ -1,0 +1,123 @@
+"""The closed loop: monitor the serving pair, and let a scheme replace it when it fails."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from testbed.core.config import Bench
+from testbed.core.events import Emit, EpisodeStarted, Established, Outcome, Resolved, Triggered
+from testbed.core.interfaces import Clock, Prober, Scheme
+from testbed.core.readings import Pair, Reading, strongest
+from testbed.recovery.trigger import Trigger
+
+
+class LinkHolder:
+    def __init__(
+        self, bench: Bench, prober: Prober, scheme: Scheme, clock: Clock, emit: Emit
+    ) -> None:
+        self._prober, self._scheme, self._clock, self._emit = prober, scheme, clock, emit
+        self._timing, self._trigger = bench.experiment, Trigger(bench.trigger)
+        self._pairs = prober.grid.pairs()
+        self._end_s = 0.0
+
+    def hold(self, end_s: float) -> None:
+        """One episode: find the BS, and keep a link until `end_s`."""
+        self._end_s = end_s
+        self._emit(EpisodeStarted(time_s=self._clock.now_s()))
+        self._scheme.reset()
+        found = self._sweep() or self._wait_for_link(None)
+        serving = self._establish(found) if found else None
+        while serving and self._next_tick():
+            reading = self._monitor(serving)
+            if self._trigger.fails(reading):
+                serving = self._recover(serving)
+
+    def _recover(self, failed: Pair) -> Pair | None:
+        prober, usable_db = self._prober, self._trigger.usable_db
+        probes, air_s, faults = prober.probes, prober.air_s, prober.faults
+        self._emit(
+            Triggered(
+                time_s=self._clock.now_s(),
+                pair=failed,
+                threshold_db=self._trigger.threshold_db,
+                usable_db=usable_db,
+            )
+        )
+        outcome, found = self._replace(failed, usable_db)
+        time_s, probes, air_s = self._clock.now_s(), prober.probes - probes, prober.air_s - air_s
+        if outcome == "recovered" and found:
+            # If the old pair works again the blocker has left, and the scheme earned nothing.
+            (old,) = prober.probe([failed], "check")
+            if old.level_db >= usable_db:
+                outcome, found = "cleared", strongest([found, old])
+        if prober.faults > faults:
+            outcome = "fault"
+        self._emit(Resolved(time_s=time_s, outcome=outcome, probes=probes, air_s=round(air_s, 9)))
+        return self._establish(found) if found else None
+
+    def _replace(self, failed: Pair, usable_db: float) -> tuple[Outcome, Reading | None]:
+        misses: list[Reading] = []
+        for batch in self._proposals(failed, usable_db, misses):
+            whole = len(batch) == len(self._pairs)
+            readings = self._prober.probe(batch, "sweep" if whole else "search")
+            if self._clock.now_s() >= self._end_s:
+                return "unresolved", None
+            if (best := strongest(readings)).level_db >= usable_db:
+                return ("cleared" if best.pair == failed else "recovered"), best
+            misses += readings
+        # Under a relative threshold the best pair may still carry a weaker link.
+        if (best := strongest(misses)).level_db >= self._trigger.workable_db:
+            (again,) = self._prober.probe([best.pair], "search")
+            if again.level_db >= self._trigger.workable_db:
+                return "degraded", again
+        found = self._wait_for_link(failed)
+        if found is None:
+            return "unresolved", None
+        return ("cleared" if found.pair == failed else "reconnected"), found
+
+    def _proposals(
+        self, failed: Pair, usable_db: float, misses: list[Reading]
+    ) -> Iterator[Sequence[Pair]]:
+        """The scheme's batches, and then whatever it left untried."""
+        yield from self._scheme.search(failed, usable_db, misses)
+        tried = {miss.pair for miss in misses}
+        if untried := [pair for pair in self._pairs if pair not in tried]:
+            yield untried
+
+    def _wait_for_link(self, last: Pair | None) -> Reading | None:
+        """Nothing works: watch the last pair, and sweep again after ever longer pauses."""
+        pause_s = min(self._timing.backoff_s, self._timing.max_backoff_s)
+        retry_s = self._clock.now_s() + pause_s
+        while self._next_tick():
+            reading = self._monitor(last or self._pairs[0])  # also keeps the BS from muting
+            if last and reading.level_db >= self._trigger.workable_db:
+                return reading
+            if self._clock.now_s() >= retry_s:
+                if found := self._sweep():
+                    return found
+                pause_s = min(2 * pause_s, self._timing.max_backoff_s)
+                retry_s = self._clock.now_s() + pause_s
+        return None
+
+    def _sweep(self) -> Reading | None:
+        best = strongest(self._prober.probe(self._pairs, "sweep"))
+        return best if best.level_db >= self._trigger.workable_db else None
+
+    def _monitor(self, pair: Pair) -> Reading:
+        (reading,) = self._prober.probe([pair], "monitor")
+        self._scheme.observe(reading)
+        return reading
+
+    def _establish(self, found: Reading) -> Pair:
+        self._prober.serve(found.pair)
+        self._trigger.establish(found.level_db)
+        self._emit(Established(time_s=self._clock.now_s(), pair=found.pair, snr_db=found.level_db))
+        return found.pair
+
+    def _next_tick(self) -> bool:
+        """Wait for the next reading, on a grid that all schemes share. False at the end."""
+        period_s = self._timing.monitor_s
+        tick_s = (math.floor(self._clock.now_s() / period_s + 1e-6) + 1) * period_s
+        if tick_s > self._end_s - period_s / 2:
+            return False
+        self._clock.wait_until(tick_s)
+        return True

@@ -1,0 +1,52 @@
+"""Writes `report.html`: one file that needs no network."""
+
+import base64
+import io
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from testbed.core.files import write_atomically
+from testbed.phy.budget import required_snr_db
+from testbed.report import figures
+from testbed.report.digest import Digest
+from testbed.runs.reader import open_run
+
+_ORIGINS = {"sim": "Simulated (sim backend)"}
+_MAX_FAULTS_LISTED = 50
+
+
+def write_report(run_folder: str | Path) -> Path:
+    run = open_run(run_folder)
+    digest, origin, trigger = Digest(run), _ORIGINS[run.bench.backend], run.bench.trigger
+    floor_db = required_snr_db(trigger.threshold_se, trigger.omega_db)
+    probes = {name: counts for name, counts in digest.scores.recovery_probes().items() if counts}
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("report.html").render(
+        manifest=run.manifest,
+        bench=run.bench,
+        origin=origin,
+        probes=digest.probes,
+        faults=digest.faults[:_MAX_FAULTS_LISTED],
+        fault_count=len(digest.faults),
+        schemes=digest.scores.schemes(),
+        probes_picture=probes and _png(figures.probes_per_scheme(probes, origin)),
+        sweep_picture=digest.sweeps and _png(figures.heat_maps(digest.sweeps, origin)),
+        timelines=[
+            (timeline.phase, _png(figures.snr_over_time(timeline, floor_db, origin)))
+            for timeline in digest.timelines
+            if timeline.time_s
+        ],
+    )
+    file = run.folder / "report.html"
+    write_atomically(file, page.encode())
+    return file
+
+
+def _png(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

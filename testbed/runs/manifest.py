@@ -1,0 +1,31 @@
+"""`manifest.json`: what a run was, and how it ended."""
+
+import platform
+from importlib.metadata import version
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+EVENTS = "events.jsonl"
+_PACKAGES = ("beam-testbed", "numpy", "scipy", "torch", "pyzmq", "pydantic")
+
+
+class Manifest(BaseModel):
+    """A run that stays `running` after its process has gone was killed."""
+
+    format_version: int = FORMAT_VERSION
+    command: str
+    backend: str
+    seed: int
+    started: str
+    versions: dict[str, str]
+    bench: dict[str, Any]
+    status: Literal["running", "completed", "aborted", "failed"] = "running"
+    error: str | None = None
+    result: dict[str, Any] = {}
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

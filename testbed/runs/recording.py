@@ -1,0 +1,110 @@
+"""Opens IQ recordings: SigMF, or raw samples whose type is in the file's ending."""
+
+import json
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sigmf import sigmffile
+from sigmf.error import SigMFError
+
+from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.interfaces import Complex
+
+_RAW_TYPES = {
+    **dict.fromkeys((".cf32", ".fc32", ".cfile", ".c64", ".iq", ".raw", ".bin", ".dat"), "cf32_le"),
+    **dict.fromkeys((".ci16", ".cs16", ".sc16"), "ci16_le"),
+    **dict.fromkeys((".ci8", ".cs8"), "ci8"),
+    ".cu8": "cu8",
+}
+_SIGMF_ENDINGS = (".sigmf-meta", ".sigmf-data", ".sigmf")
+_REMEDY = "give a SigMF recording, or raw samples ending in " + ", ".join(_RAW_TYPES)
+_MALFORMED = (SigMFError, ValueError, KeyError, TypeError, AttributeError, OSError)
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: Path
+    rate_hz: float
+    count: int
+    _read_samples: Callable[[int, int], Complex]
+
+    def read(self, start: int, length: int) -> Complex:
+        samples = np.asarray(self._read_samples(start, length), np.complex64)
+        # No receiver gives 1e15: such values are another sample type, read as floats.
+        sound = np.abs(samples.view(np.float32)) < 1e15
+        if not sound.all():
+            at = int(sound.argmin()) // 2
+            remedy = "check that the file holds samples of the type that its name or metadata gives"
+            raise bad_value(self.file, f"sample {start + at}", complex(samples[at]), remedy)
+        return samples
+
+
+def open_recording(file: str | Path, rate_hz: float | None = None) -> Recording:
+    """`rate_hz` is needed for raw samples, and must agree with a SigMF file that states one."""
+    file = Path(file)
+    if not file.exists() and Path(f"{file}.sigmf-meta").exists():
+        file = Path(f"{file}.sigmf-meta")
+    with reading(file, _REMEDY, *_MALFORMED), warnings.catch_warnings(action="ignore"):
+        file.stat()
+        source = _open_sigmf(file) if file.suffix.lower() in _SIGMF_ENDINGS else _open_raw(file)
+    stated = source.get_global_field("core:sample_rate")
+    if stated is not None and rate_hz is not None and stated != rate_hz:
+        raise bad_value(file, "core:sample_rate", stated, f"leave out --rate-hz {rate_hz:g}")
+    field, rate = ("--rate-hz", rate_hz) if stated is None else ("core:sample_rate", stated)
+    if not isinstance(rate, int | float) or not (math.isfinite(rate) and 0 < rate <= 10e9):
+        remedy = "give the sample rate in hertz, for example --rate-hz 15.36e6"
+        raise bad_value(file, field, rate, remedy)
+    return Recording(file, float(rate), int(source.sample_count), source.read_samples)
+
+
+def _open_sigmf(file: Path) -> Any:
+    if file.suffix.lower() == ".sigmf":
+        source = sigmffile.fromfile(file, skip_checksum=True)
+        _require_one_complex_channel(file, source.get_global_info())
+        return source
+    meta = file.with_suffix(".sigmf-meta")
+    with reading(meta, "restore the recording's metadata", ValueError):
+        metadata = json.loads(meta.read_bytes())
+    described = metadata.get("global")
+    if not isinstance(described, dict):
+        raise bad_value(meta, "global", described, "restore the recording's metadata")
+    _require_one_complex_channel(meta, described)
+    data = sigmffile.get_dataset_filename_from_metadata(meta, metadata)
+    return _open_samples(Path(data or file.with_suffix(".sigmf-data")), metadata)
+
+
+def _require_one_complex_channel(file: Path, described: dict[str, Any]) -> None:
+    datatype = described.get("core:datatype")
+    try:
+        is_complex = sigmffile.dtype_info(datatype)["is_complex"]
+    except _MALFORMED:
+        is_complex = False
+    if not is_complex:
+        raise bad_value(file, "core:datatype", datatype, "use a complex type such as cf32_le")
+    if (channels := described.get("core:num_channels", 1)) != 1:
+        raise bad_value(file, "core:num_channels", channels, "save one channel to a file")
+
+
+def _open_raw(file: Path) -> Any:
+    if (datatype := _RAW_TYPES.get(file.suffix.lower())) is None:
+        raise bad_value(file, "the ending", file.suffix, _REMEDY)
+    return _open_samples(
+        file, {"global": {"core:datatype": datatype}, "captures": [], "annotations": []}
+    )
+
+
+def _open_samples(data: Path, metadata: dict[str, Any]) -> Any:
+    datatype = metadata["global"]["core:datatype"]
+    with reading(data, "put the samples beside their metadata"):
+        size, width = data.stat().st_size, sigmffile.dtype_info(datatype)["sample_size"]
+    if not size or (size % width and "core:dataset" not in metadata["global"]):
+        raise InputError(
+            f"{data}: its size is {size} bytes, which is not one or more {width}-byte {datatype} "
+            "samples; check the sample type, and that the file was copied whole"
+        )
+    return sigmffile.SigMFFile(metadata, data, skip_checksum=True)

@@ -1,0 +1,64 @@
+"""Writes a run folder so that a SIGKILL at any moment loses at most the line being written."""
+
+import os
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from testbed.core.config import Bench
+from testbed.core.errors import InputError
+from testbed.core.events import Event
+from testbed.core.files import make_folder, write_atomically
+from testbed.runs.manifest import EVENTS, MANIFEST, Manifest, versions
+
+
+class RunWriter:
+    """An event consumer. Leaving its `with` block records `result` and how the run ended."""
+
+    def __init__(self, out: str | Path | None, command: str, bench: Bench) -> None:
+        now = datetime.now(UTC)
+        fresh = f"{now.astimezone():%Y%m%d-%H%M%S}-{command}-{secrets.token_hex(2)}"
+        self.folder = Path("runs", fresh) if out is None else Path(out)
+        self.result: dict[str, Any] = {}
+        self._manifest = Manifest(
+            command=command,
+            backend=bench.backend,
+            seed=bench.seed,
+            started=now.isoformat(timespec="seconds"),
+            versions=versions(),
+            bench=bench.model_dump(mode="json"),
+        )
+        make_folder(self.folder)
+        try:
+            if any(self.folder.iterdir()):
+                raise FileExistsError
+            self._events = (self.folder / EVENTS).open("xb")
+        except OSError as error:
+            cause = error.strerror or "is not empty, and a run is never overwritten"
+            raise InputError(f"{self.folder}: {cause}; give --out a new folder") from None
+        self._save()
+
+    def __call__(self, event: Event) -> None:
+        self._events.write(event.__pydantic_serializer__.to_json(event) + b"\n")
+        self._events.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        manifest = self._manifest
+        manifest.result = self.result
+        if isinstance(error, Exception):
+            manifest.status, manifest.error = "failed", f"{type(error).__name__}: {error}"
+        else:
+            manifest.status = "aborted" if error else "completed"
+        with self._events:
+            os.fsync(self._events.fileno())
+        self._save()
+
+    def _save(self) -> None:
+        write_atomically(self.folder / MANIFEST, self._manifest.model_dump_json(indent=1).encode())

@@ -1,0 +1,1 @@
+"""The simulated backend: IQ samples through a scene, on a simulated clock."""

@@ -1,0 +1,192 @@
+"""Carries what the BS radiates through a scene to the MS's array."""
+
+import cmath
+import math
+import struct
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import fft
+
+from testbed.core import config
+from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.phy import ssb
+from testbed.phy.arrays import Geometry, phasors
+from testbed.phy.budget import noise_dbm
+from testbed.sim.scene import Paths, Scene, Stream, generator
+
+# The clocks' drift within a piece is expanded to first order, which is exact to -60 dB at 50 ppm.
+_PIECE = 1536
+_HEADER = struct.Struct("<dddII")
+
+
+class Emission(NamedTuple):
+    """Repeating `samples` (channels x time), fed through `weights` (elements x channels)."""
+
+    settings: RadioSettings
+    weights: Complex
+    samples: Complex
+
+    def differs_only_in_steering(self, other: Self) -> bool:
+        """True after a beam change of an analog array, which leaves each path's waveform alone."""
+        same = self.settings == other.settings and self.samples.tobytes() == other.samples.tobytes()
+        return same and len(self.samples) == len(other.samples) == 1
+
+    def pack(self) -> bytes:
+        radio = self.settings
+        header = _HEADER.pack(
+            radio.carrier_hz, radio.sample_rate_hz, radio.gain_db, *self.weights.shape
+        )
+        return header + self.weights.tobytes() + self.samples.tobytes()
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        *settings, elements, channels = _HEADER.unpack_from(packed)
+        values = np.frombuffer(packed, np.complex64, offset=_HEADER.size)
+        weights, samples = values[: elements * channels], values[elements * channels :]
+        return cls(
+            RadioSettings(*settings), weights.reshape(-1, channels), samples.reshape(channels, -1)
+        )
+
+
+class _Step(NamedTuple):
+    """The paths that exist from `start_s` to `end_s`, as the two arrays' elements see them."""
+
+    start_s: float
+    end_s: float
+    departures: Complex  # paths x BS elements, with each path's gain
+    arrivals: Complex  # MS elements x paths
+    delay_s: Real
+
+
+class _Waves(NamedTuple):
+    """Paths x (one period, then its slope), sampled `fraction` of a sample late."""
+
+    fraction: float
+    samples: Complex
+
+
+class Air:
+    def __init__(self, bench: config.Bench, scene: Scene) -> None:
+        self._sim, self._scene = bench.sim, scene
+        arrays = bench.bs.array, bench.ms.array
+        self._bs, self._ms = (Geometry.of(array, bench.signal.carrier_hz) for array in arrays)
+        self.bs_errors, self.ms_errors = (
+            element_errors(bench, array.elements, node) for node, array in enumerate(arrays)
+        )
+        self._bs_clock = 1 + 1e-6 * bench.sim.bs_clock_ppm
+        self._ms_clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
+        self._packed = b""
+        self._emission: Emission | None = None
+        self._paths: Paths | None = None
+        self._step: _Step | None = None
+        self._waves: _Waves | None = None
+
+    def hear(self, packed: bytes) -> None:
+        """Take the BS's packed emission, or no bytes when it is silent."""
+        if packed != self._packed:
+            self._packed = packed
+            self.radiate(Emission.unpack(packed) if packed else None)
+
+    def radiate(self, emission: Emission | None) -> None:
+        before, self._emission = self._emission, emission
+        if not (emission and before and emission.differs_only_in_steering(before)):
+            self._waves = None
+
+    def whole_samples_s(self, duration_s: float, rate_hz: float) -> float:
+        """`duration_s`, rounded up to whole BS samples. Captures that far apart share FFTs."""
+        return math.ceil(duration_s * rate_hz * self._bs_clock) / (rate_hz * self._bs_clock)
+
+    def receive(self, radio: RadioSettings, weights: Complex, time_s: float, count: int) -> Complex:
+        """The noiseless output of the MS's array, scaled so that its noise has unit variance."""
+        if self._emission is None:
+            return np.zeros(count, np.complex64)
+        sent, rate_hz = self._emission.settings, radio.sample_rate_hz * self._ms_clock
+        offset_hz = sent.carrier_hz * self._bs_clock - radio.carrier_hz * self._ms_clock
+        samples = np.empty(count, np.complex64)
+        for first in range(0, count, _PIECE):
+            piece, start_s = samples[first : first + _PIECE], time_s + first / rate_hz
+            turned = weights * cmath.rect(1, 2 * math.pi * (offset_hz * start_s % 1))
+            baseband = self._baseband(self._emission, turned, start_s, rate_hz, len(piece))
+            np.multiply(baseband, _carrier(offset_hz / rate_hz)[: len(piece)], out=piece)
+        return samples
+
+    def _baseband(
+        self, emission: Emission, weights: Complex, time_s: float, rate_hz: float, count: int
+    ) -> Complex:
+        step = self._step_at(time_s)
+        bs_rate_hz = emission.settings.sample_rate_hz * self._bs_clock
+        slip = bs_rate_hz / rate_hz - 1
+        whole, fraction = divmod(time_s * bs_rate_hz + slip * count / 2, 1)
+        feeds = step.departures @ emission.weights
+        analog = feeds.shape[1] == 1
+        if self._waves is None or abs(self._waves.fraction - fraction) > 1e-3:
+            spectra = fft.fft(emission.samples if analog else feeds @ emission.samples)
+            self._waves = _waves(spectra, step.delay_s * bs_rate_hz, fraction)
+        gains = weights @ step.arrivals * self._amplitude(emission)
+        both = ((gains * feeds[:, 0] if analog else gains) @ self._waves.samples).reshape(2, -1)
+        first, period = int(whole) % both.shape[1], both.shape[1]
+        laps = -(-(first + count) // period)
+        wave, slope = np.concatenate([both] * laps, axis=1)[:, first : first + count]
+        return wave + slope * _slipped(slip, count)
+
+    def _amplitude(self, emission: Emission) -> float:
+        """Eq. 10 spreads the power over the whole bandwidth, so its SNR is any subcarrier's."""
+        sim = self._sim
+        power_dbm = sim.full_power_dbm + emission.settings.gain_db
+        snr_db = power_dbm - noise_dbm(sim.bandwidth_hz, sim.noise_figure_db)
+        return 10 ** (snr_db / 20) * math.sqrt(ssb.LENGTH / ssb.FFT_SIZE) / ssb.SYMBOL_RMS
+
+    def _step_at(self, time_s: float) -> _Step:
+        if self._step and self._step.start_s <= time_s < self._step.end_s:
+            return self._step
+        paths = self._paths
+        if paths is None or not paths.edges_s[0] <= time_s < paths.edges_s[-1]:
+            paths = self._paths = self._scene.paths(time_s)
+        edges_s = paths.edges_s
+        row = min(max(int(edges_s.searchsorted(time_s, "right")) - 1, 0), len(edges_s) - 2)
+        present = row, np.flatnonzero(paths.gain[row])
+        departures = self._bs.response(paths.aod_az_deg[present], paths.aod_el_deg[present])
+        departures *= paths.gain[present][:, None] * self.bs_errors
+        arrivals = self._ms.response(paths.aoa_az_deg[present], paths.aoa_el_deg[present])
+        start_s, end_s = edges_s[row : row + 2].tolist()
+        self._waves = None
+        self._step = _Step(
+            start_s, end_s, departures, (arrivals * self.ms_errors).T, paths.delay_s[present]
+        )
+        return self._step
+
+
+def _waves(spectra: Complex, lags: Real, fraction: float) -> _Waves:
+    radians = _radians(spectra.shape[1])
+    delayed = np.empty((len(lags), 2, len(radians)), np.complex64)
+    turns = phasors((fraction - lags).astype(np.float32)[:, None] * radians)
+    np.multiply(turns, spectra, out=delayed[:, 0])
+    np.multiply(delayed[:, 0], 1j * radians, out=delayed[:, 1])
+    samples = fft.ifft(delayed, overwrite_x=True)
+    return _Waves(fraction, samples.reshape(len(lags), 2 * len(radians)))
+
+
+@lru_cache(maxsize=4)
+def _radians(period: int) -> Real:
+    return (2 * np.pi * fft.fftfreq(period)).astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _carrier(cycles_per_sample: float) -> Complex:
+    return phasors(2 * np.pi * (cycles_per_sample * np.arange(_PIECE) % 1))
+
+
+@lru_cache(maxsize=4)
+def _slipped(slip: float, count: int) -> Complex:
+    """How far the BS's clock has run ahead at each sample, from the middle of a piece."""
+    return ((np.arange(count) - count / 2) * slip).astype(np.complex64)
+
+
+def element_errors(bench: config.Bench, elements: int, node: int) -> Complex:
+    rng = generator(bench.seed, Stream.ELEMENTS, node)
+    gain_db, phase_deg = rng.normal(
+        0, [[bench.sim.gain_error_db], [bench.sim.phase_error_deg]], (2, elements)
+    )
+    return (10 ** (gain_db / 20) * np.exp(1j * np.radians(phase_deg))).astype(np.complex64)

@@ -1,0 +1,92 @@
+"""Simulated radios and arrays."""
+
+import numpy as np
+
+from testbed.core import config
+from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.phy.arrays import quantise
+from testbed.sim.air import Air, Emission
+from testbed.sim.clock import SimClock
+
+_FULL_SCALE = 2048  # 12 bits
+# Thermal noise at 0 dB of receiver gain. At the default gain it is 6 counts RMS.
+_NOISE_DBFS = -90
+
+
+class SimArray:
+    def __init__(self, array: config.Array) -> None:
+        self._array = array
+        self._codebook = np.zeros((0, array.elements), np.complex64)
+        self.go_safe()
+
+    def load(self, codebook: Complex) -> None:
+        self._codebook = quantise(codebook, self._array)
+
+    def select(self, beam: int) -> None:
+        self.weights = self._codebook[beam]
+
+    def apply(self, weights: Complex) -> Complex:
+        self.weights = quantise(weights, self._array)
+        return self.weights
+
+    def go_safe(self) -> None:
+        self.weights = np.zeros(self._array.elements, np.complex64)
+
+
+class SimTransmitter:
+    """Feeds `array` from one channel, or each element from its own channel if there is none."""
+
+    def __init__(self, array: SimArray | None) -> None:
+        self._array = array
+        self._samples: Complex | None = None
+
+    def configure(self, settings: RadioSettings) -> RadioSettings:
+        self._settings = settings
+        return settings
+
+    def transmit(self, samples: Complex) -> None:
+        self._samples = samples.astype(np.complex64)
+
+    def mute(self) -> None:
+        self._samples = None
+
+    def emission(self) -> bytes:
+        """What is on the air, packed for the MS's simulator."""
+        if self._samples is None:
+            return b""
+        direct = np.eye(len(self._samples), dtype=np.complex64)
+        weights = self._array.weights[:, None] if self._array else direct
+        return Emission(self._settings, weights, self._samples).pack()
+
+
+class SimReceiver:
+    def __init__(
+        self, air: Air, array: SimArray, clock: SimClock, switch_s: float, rng: np.random.Generator
+    ) -> None:
+        self._air, self._array, self._clock = air, array, clock
+        self._switch_s, self._rng = switch_s, rng
+
+    def configure(self, settings: RadioSettings) -> RadioSettings:
+        self._settings = settings
+        return settings
+
+    def mute(self) -> None:
+        """It has no transmitter."""
+
+    def capture(self, count: int) -> Complex:
+        start_s, rate_hz = self._clock.time_s + self._switch_s, self._settings.sample_rate_hz
+        self._clock.time_s += self._air.whole_samples_s(self._switch_s + count / rate_hz, rate_hz)
+        signal = self._air.receive(self._settings, self._array.weights, start_s, count)
+        counts = digitise(signal, self._settings.gain_db, self._rng)
+        counts *= 1 / _FULL_SCALE
+        return counts.view(np.complex64)
+
+
+def digitise(signal: Complex, gain_db: float, rng: np.random.Generator) -> Real:
+    """Add unit-variance noise, amplify and convert: interleaved I and Q in ADC counts."""
+    counts = rng.standard_normal(2 * len(signal), np.float32)
+    counts *= 0.5**0.5
+    counts += signal.view(np.float32)
+    counts *= _FULL_SCALE * 10 ** ((_NOISE_DBFS + gain_db) / 20)
+    np.minimum(counts, _FULL_SCALE - 1, out=counts)
+    return np.rint(np.maximum(counts, -_FULL_SCALE, out=counts), out=counts)

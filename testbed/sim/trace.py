@@ -1,0 +1,94 @@
+"""Path trace files: a channel that someone else computed. See docs/files.md for the format."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.files import require_version
+from testbed.core.interfaces import Real
+from testbed.sim.scene import Paths
+
+MAX_BYTES = 2**30
+MAX_PATHS = 1024
+_PER_PATH = ("gain", "delay_s", "aod_az_deg", "aod_el_deg", "aoa_az_deg", "aoa_el_deg")
+_ARRAYS = ("carrier_hz", "time_s", "episode", *_PER_PATH)
+
+
+class TraceScene:
+    """Episodes play back to back from time 0, and the channel holds still within a step."""
+
+    def __init__(self, file: Path) -> None:
+        arrays = _read(file)
+        _check(file, arrays)
+        self.carrier_hz = float(arrays["carrier_hz"].item())
+        joined = np.diff(arrays["episode"]) == 0
+        edges_s = _edges_s(file, arrays["time_s"].astype(float), joined)
+        self.duration_s = float(edges_s[-1])
+        self._cuts_s = edges_s[1:-1][~joined]
+        gain, *rest = (arrays[name] for name in _PER_PATH)
+        self._paths = Paths(edges_s, gain, *(array.astype(np.float32) for array in rest))
+
+    def paths(self, time_s: float) -> Paths:
+        return self._paths
+
+    def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
+        return (cut for cut in self._cuts_s.tolist() if start_s < cut < end_s)
+
+
+def _read(file: Path) -> dict[str, NDArray[Any]]:
+    remedy = "give a path trace saved with numpy.savez"
+    with reading(file, remedy, zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError):
+        with zipfile.ZipFile(file) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+        if size > MAX_BYTES:
+            raise InputError(f"{file}: unpacks to {size} bytes; split it at {MAX_BYTES}")
+        with np.load(file, allow_pickle=False) as stored:
+            require_version(file, stored.get("format_version", np.array(1)).tolist(), 1)
+            for name in _ARRAYS:
+                if name not in stored:
+                    raise bad_value(file, name, None, f"a path trace holds {', '.join(_ARRAYS)}")
+            return {name: stored[name] for name in _ARRAYS}
+
+
+def _check(file: Path, arrays: dict[str, NDArray[Any]]) -> None:
+    shape = arrays["gain"].shape
+    if len(shape) != 2 or shape[0] < 2 or not 0 < shape[1] <= MAX_PATHS:
+        remedy = f"make it steps x paths, with at least 2 steps and at most {MAX_PATHS} paths"
+        raise bad_value(file, "the shape of gain", shape, remedy)
+    for name, array in arrays.items():
+        wanted = shape if name in _PER_PATH else () if name == "carrier_hz" else shape[:1]
+        if array.shape != wanted and not (name == "carrier_hz" and array.size == 1):
+            raise bad_value(file, f"the shape of {name}", array.shape, f"make it {wanted}")
+        if array.dtype.kind not in ("fiuc" if name == "gain" else "fiu"):
+            raise bad_value(
+                file, f"the type of {name}", str(array.dtype), "save it as real numbers"
+            )
+        _refuse_where(file, name, array, ~np.isfinite(array), "use 0 where there is no path")
+    gain, delay_s = arrays["gain"], arrays["delay_s"]
+    _refuse_where(file, "gain", gain, np.abs(gain) > 1, "give a linear amplitude, not dB")
+    _refuse_where(file, "delay_s", delay_s, np.abs(delay_s) > 1e-2, "give it in seconds")
+
+
+def _refuse_where(
+    file: Path, name: str, array: NDArray[Any], wrong: NDArray[np.bool_], remedy: str
+) -> None:
+    if wrong.any():
+        place = [int(at) for at in np.unravel_index(wrong.argmax(), array.shape)]
+        raise bad_value(file, f"{name}{place or ''}", array[tuple(place)].item(), remedy)
+
+
+def _edges_s(file: Path, time_s: Real, joined: NDArray[np.bool_]) -> Real:
+    steps_s = np.diff(time_s)
+    if not joined.any():
+        raise InputError(f"{file}: episode changes at every step; give each at least 2 steps")
+    backwards = np.concatenate([[False], joined & (steps_s <= 0)])
+    _refuse_where(file, "time_s", time_s, backwards, "it must rise within an episode")
+    usual_s = np.median(steps_s[joined])
+    lengths_s = np.append(np.where(joined, steps_s, usual_s), usual_s)
+    return np.concatenate([[0], lengths_s.cumsum()]).round(7)
