@@ -3,6 +3,7 @@
 import numpy as np
 
 from testbed.phy import ssb
+from testbed.phy.acquisition import find_pss
 
 # The noise variance a sample at which a unit-gain burst has 0 dB SNR a subcarrier.
 UNIT_SNR_NOISE = ssb.SYMBOL_RMS**2 * ssb.FFT_SIZE / ssb.LENGTH
@@ -38,3 +39,25 @@ def repeating(rng, count, cell_id, snr_db, cfo=0.0, taps=((0, 1),)):
     period = sum(gain * delayed(ssb.burst(cell_id), shift + delay) for delay, gain in taps)
     signal = np.resize(period, count) * tone(count, cfo) * 10 ** (snr_db / 20)
     return ((signal + noise(rng, count)) * 0.005).astype(np.complex64)
+
+
+def detection_rate(rng, snr_db, trials):
+    """In a 5 ms window at 30 kHz, over 3 sequences and 9 frequencies, with Pfa 0.001."""
+    hits = 0
+    for _ in range(trials):
+        cell_id, start = rng.integers(1008), rng.uniform(100, 37_000)
+        peaks = find_pss(one_block(rng, 38_400, cell_id, start, snr_db, rng.uniform(-2, 2)), 2)
+        hits += bool(peaks) and peaks[0].n_id_2 == cell_id % 3 and abs(peaks[0].start - start) < 2
+    return hits / trials
+
+
+def _any_level(rng, count=None):
+    return np.asarray(10 ** rng.uniform(-2, 2, count), np.float32)
+
+
+INTERFERENCE = {
+    "noise alone": lambda rng, x: x,
+    "DC offset": lambda rng, x: x + _any_level(rng),
+    "tone": lambda rng, x: x + _any_level(rng) * tone(len(x), rng.uniform(-64, 64)),
+    "changing gain": lambda rng, x: x * np.repeat(_any_level(rng, len(x) // 600), 600),
+}

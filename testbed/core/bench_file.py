@@ -64,7 +64,7 @@ def change_bench(bench: Bench, changes: Mapping[str, object]) -> Bench:
 
 def validate_bench(source: str, table: dict[str, Any]) -> Bench:
     try:
-        return Bench.model_validate({**table, "source": source})
+        return Bench.model_validate(table).read_from(source)
     except ValidationError as error:
         lines = [complaint(source, *_describe(problem)) for problem in _causes(error)]
         raise InputError("\n".join(lines)) from None
@@ -125,4 +125,4 @@ def _keys_at(location: Sequence[str | int]) -> list[str]:
             section.model_fields[step].annotation if isinstance(step, str) else section
         )
         section = next(iter(get_args(annotation)), annotation)
-    return [key for key, field in section.model_fields.items() if not field.exclude]
+    return list(section.model_fields)

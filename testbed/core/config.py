@@ -151,8 +151,16 @@ class Bench(Section):
     trigger: Trigger = Trigger()
     experiment: Experiment = Experiment()
     sim: Sim = Sim()
-    # Where the bench was read from, for error messages.
-    source: str = Field("bench", exclude=True)
+    _source: str = "bench"
+
+    @property
+    def source(self) -> str:
+        """Where the bench was read from, for error messages."""
+        return self._source
+
+    def read_from(self, source: str) -> Self:
+        self._source = source
+        return self
 
     @property
     def grid(self) -> Grid:

@@ -11,7 +11,7 @@ Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=256)]
 
 
 class Walker(Section):
-    """Walks round `route_m` for ever, or stands still if it has one point."""
+    """Walks round `route_m` from its first point, or stands still if it has one point."""
 
     route_m: Route
     speed_m_s: float = between(1.2, 0, 30)
@@ -57,7 +57,7 @@ class Room(Section):
     ms: Carrier = Carrier()
     reflectors: tuple[Reflector, ...] = Field((), max_length=64)
     blockers: tuple[Blocker, ...] = Field(
-        (Blocker(route_m=((3.0, 1.0), (3.4, 7.0))),), max_length=64
+        (Blocker(route_m=((3.4, 7.0), (3.0, 1.0))),), max_length=64
     )
 
     @model_validator(mode="after")

@@ -29,7 +29,8 @@ class Client:
         self._timeout_s, self._on_attachment = timeout_s, on_attachment
         self._name, self._last_id = secrets.token_hex(8), 0
         # DEALER, because a REQ socket sticks after a lost reply.
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.DEALER)
         self._socket.linger = 0
         self._socket.rcvtimeo = max(1, round(1000 * timeout_s / _SENDS / 4))
         if keys:
@@ -39,6 +40,7 @@ class Client:
 
     def close(self) -> None:
         self._socket.close()
+        self._context.term()
 
     def request(self, command: Command) -> Answer:
         self._last_id += 1

@@ -103,7 +103,7 @@ class Tracker:
         energies = energy(misses)
         loudest = int(energies.argmax())
         self._misses += len(misses)
-        due = not self.acquisitions or self._misses >= _MISSES_BETWEEN_SEARCHES
+        due = self._variance == _UNKNOWN_VARIANCE or self._misses >= _MISSES_BETWEEN_SEARCHES
         if due or energies[loudest] > _LOUD * self._quiet_energy:
             self._misses = 0
             if peaks := find_pss(misses[loudest], self._max_cfo, [self._n_id_2], 1e-5):

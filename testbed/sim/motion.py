@@ -26,7 +26,6 @@ class Walk:
             [complex(*point) for point in (*walker.route_m, walker.route_m[0])]
         )
         self._milestones = np.concatenate([[0], np.cumsum(np.abs(np.diff(self._corners)))])
-        self._head_start_m = rng.uniform(0, self._milestones[-1])
         self._lateness_s, self._x, self._y = (Meander(rng, 11, 37) for _ in range(3))
 
     def place(self, time_s: Real) -> Complex:
@@ -38,6 +37,6 @@ class Walk:
         return np.angle(ahead, deg=True)
 
     def _on_route(self, time_s: Real, ahead_m: float) -> Complex:
-        walked = self._walker.speed_m_s * (time_s + self._lateness_s(time_s))
-        along = (self._head_start_m + walked + ahead_m) % (self._milestones[-1] or 1)
+        walked_s = time_s + self._lateness_s(time_s) - self._lateness_s(np.zeros(1))
+        along = (self._walker.speed_m_s * walked_s + ahead_m) % (self._milestones[-1] or 1)
         return np.interp(along, self._milestones, self._corners)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from testbed.bench import simulated
+from testbed.core.config import Array
+from testbed.link.messages import Select, Start, Stop
+from testbed.nodes.base_station import BaseStation
+from testbed.nodes.digital import DigitalArray
+from testbed.nodes.terms import terms_of
+from testbed.phy.codebook import Codebook
+from testbed.sim.air import Emission
+from testbed.sim.devices import SimArray, SimTransmitter
+from tests.benches import bench_with
+
+BENCH = bench_with()
+START = Start(terms=terms_of(BENCH))
+
+
+@pytest.mark.parametrize("beamforming", ["analog", "digital"])
+def test_each_element_radiates_its_share_of_the_selected_beam(beamforming):
+    station, emission = simulated.base_station(bench_with({"bs.beamforming": beamforming}))
+    assert emission() == b""
+    station.handle("ms", START)
+    station.handle("ms", Select(beam=5))
+    on_air = Emission.unpack(emission())
+    assert len(on_air.samples) == (8 if beamforming == "digital" else 1)
+    radiated, wanted = on_air.weights @ on_air.samples, Codebook.of(Array(), 28e9).weights[5]
+    np.testing.assert_allclose(radiated[:, 100] / radiated[0, 100], wanted / wanted[0], atol=1e-4)
+    station.handle("ms", Stop())
+    assert emission() == b""
+
+
+@pytest.mark.parametrize("array", [SimArray(Array()), DigitalArray(SimTransmitter(None), 8)])
+def test_every_beamformer_returns_the_unit_norm_weights_it_made(rng, array):
+    wanted = 3 * np.exp(2j * np.pi * rng.random(8))
+    np.testing.assert_allclose(array.apply(wanted), wanted / np.linalg.norm(wanted), atol=0.01)
+
+
+def test_it_mutes_when_its_ms_goes_silent_and_then_takes_another():
+    now_s, array = [0.0], SimArray(Array())
+    radio = SimTransmitter(array)
+    station = BaseStation(BENCH, radio, array, lambda: now_s[0])
+    station.handle("first", START)
+    now_s[0] = 1.9
+    assert station.handle("second", START).refusal == "busy"
+    assert station.handle("second", Stop()).refusal == "not_started"
+    station.mute_if_abandoned()
+    assert radio.emission()
+    now_s[0] = 2.1
+    station.mute_if_abandoned()
+    assert not radio.emission()
+    assert station.handle("first", Select(beam=1)).refusal == "not_started"
+    assert station.handle("second", START).refusal is None
+
+
+@pytest.mark.parametrize("beam", [-1, 16])
+def test_a_beam_outside_the_codebook_changes_nothing(beam):
+    station, emission = simulated.base_station(BENCH)
+    station.handle("ms", START)
+    before = emission()
+    assert station.handle("ms", Select(beam=beam)).refusal == "no_such_beam"
+    assert emission() == before
+
+
+def test_the_array_goes_safe_even_if_the_radio_fails_to_mute(mocker):
+    radio, array = mocker.Mock(), mocker.Mock()
+    station = BaseStation(BENCH, radio, array)
+    radio.mute.side_effect = OSError("cable pulled")
+    array.reset_mock()
+    with pytest.raises(OSError, match="cable pulled"):
+        station.silence()
+    array.go_safe.assert_called_once_with()

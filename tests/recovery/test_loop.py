@@ -1,0 +1,138 @@
+"""The loop against scripted channels, one probe a millisecond."""
+
+from itertools import pairwise
+
+import pytest
+
+from testbed.core.events import Established, Resolved, Triggered
+from testbed.core.readings import Grid, Pair, Reading
+from testbed.recovery.loop import LinkHolder
+from testbed.recovery.schemes import Adjacent, Exhaustive
+from testbed.recovery.trigger import Trigger
+from testbed.sim.clock import SimClock
+from tests.benches import bench_with
+
+GRID, HOME, AWAY = Grid(6, 4), Pair(1, 1), Pair(4, 3)
+
+
+class Scripted:
+    """`script` maps the time from which it holds to the SNR of each pair that has any."""
+
+    def __init__(self, script, scheme, changes=None, end_s=3):
+        self.grid, self.probes, self.faults, self.air_s = GRID, 0, 0, 0.0
+        self.script, self.clock, self.events, self.sweeps_s = script, SimClock(), [], []
+        LinkHolder(bench_with(changes), self, scheme, self.clock, self.events.append).hold(end_s)
+
+    def probe(self, pairs, purpose):
+        if purpose == "sweep":
+            self.sweeps_s.append(self.clock.time_s)
+        return [self._read(pair) for pair in pairs]
+
+    def serve(self, pair):
+        self.serving = pair
+
+    def _read(self, pair):
+        self.probes += 1
+        self.clock.time_s += 1e-3
+        snr_db = self.script[max(at for at in self.script if at <= self.clock.time_s)].get(pair)
+        return Reading(pair, self.clock.time_s, "detected" if snr_db else "not_detected", snr_db)
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def outcomes(self):
+        return [(event.outcome, event.probes) for event in self.of(Resolved)]
+
+
+BLOCKED = {0: {HOME: 20, AWAY: 12}, 1: {HOME: 3, AWAY: 12}}
+
+
+def test_exhaustive_pays_for_every_pair_and_takes_the_best():
+    run = Scripted({0: {HOME: 20}, 1: {Pair(0, 0): 9, AWAY: 12}}, Exhaustive(GRID))
+    assert run.outcomes() == [("recovered", 24)]
+    assert [link.pair for link in run.of(Established)] == [HOME, AWAY]
+    assert run.serving == AWAY
+
+
+def test_adjacent_works_outward_round_the_ring():
+    order = [pair for (pair,) in Adjacent(GRID).search(Pair(0, 0), 0, [])]
+    assert set(order[:4]) == {(0, 1), (0, 3), (1, 0), (5, 0)}
+    assert sorted(order) == GRID.pairs()[1:]
+    assert Scripted(BLOCKED, Adjacent(GRID)).outcomes() == [("recovered", 23)]
+
+
+def test_the_search_goes_on_after_a_scheme_runs_out_of_ideas():
+    class OneGuess(Exhaustive):
+        def search(self, failed, usable_db, misses):
+            yield [Pair(0, 0)]
+            assert [miss.pair for miss in misses] == [Pair(0, 0)]
+
+    assert Scripted(BLOCKED, OneGuess(GRID)).outcomes() == [("recovered", 24)]
+
+
+def test_a_blocker_that_leaves_during_the_search_is_no_recovery():
+    run = Scripted({**BLOCKED, 1.01: BLOCKED[0]}, Adjacent(GRID))
+    assert run.outcomes() == [("cleared", 23)]
+    assert run.serving == HOME
+
+
+def test_with_no_usable_pair_it_backs_off_and_the_return_is_no_recovery():
+    run = Scripted({0: {HOME: 20}, 1: {}, 9: {AWAY: 15}}, Exhaustive(GRID), end_s=12)
+    pauses_s = [later - earlier for earlier, later in pairwise(run.sweeps_s[1:])]
+    assert pauses_s == pytest.approx([0.2, 0.4, 0.8, 1.6, 2, 2, 2], abs=0.08)
+    assert [outcome for outcome, _ in run.outcomes()] == ["reconnected"]
+
+
+def test_the_old_pair_is_taken_back_as_soon_as_it_works():
+    run = Scripted({0: {HOME: 20}, 1: {}, 2: {HOME: 20}}, Exhaustive(GRID))
+    (resolved,) = run.of(Resolved)
+    assert (resolved.outcome, resolved.time_s) == ("cleared", pytest.approx(2, abs=0.06))
+
+
+def test_an_outage_that_outlasts_the_episode_is_unresolved():
+    assert Scripted({0: {HOME: 20}, 1: {}}, Adjacent(GRID)).outcomes()[0][0] == "unresolved"
+
+
+def test_a_link_that_is_not_there_at_first_is_found_later():
+    run = Scripted({0: {}, 1: {AWAY: 15}}, Exhaustive(GRID))
+    assert (run.serving, run.outcomes()) == (AWAY, [])
+
+
+@pytest.mark.parametrize(("hysteresis_db", "outcome"), [(0, "recovered"), (1, "unresolved")])
+def test_a_replacement_must_clear_the_hysteresis(hysteresis_db, outcome):
+    script = {0: {HOME: 20}, 1: {AWAY: 7.2}}
+    run = Scripted(script, Exhaustive(GRID), {"trigger.hysteresis_db": hysteresis_db})
+    assert run.outcomes()[0][0] == outcome
+
+
+def test_a_relative_threshold_fires_far_above_the_absolute_one():
+    script = {0: {HOME: 40, AWAY: 37}, 1: {HOME: 32, AWAY: 37}}
+    assert not Scripted(script, Exhaustive(GRID)).of(Triggered)
+    run = Scripted(script, Exhaustive(GRID), {"trigger.drop_db": 6})
+    assert (run.of(Triggered)[0].threshold_db, run.serving) == (34, AWAY)
+
+
+def test_a_relative_threshold_settles_for_a_weaker_link_and_then_rises_again():
+    script = {0: {HOME: 40}, 1: {HOME: 25}, 2: {HOME: 40}, 4: {HOME: 25}}
+    run = Scripted(script, Exhaustive(GRID), {"trigger.drop_db": 6}, end_s=5)
+    assert run.outcomes() == [("degraded", 25)] * 2
+
+
+def fires_at(levels, **settings):
+    trigger = Trigger(bench_with({f"trigger.{k}": v for k, v in settings.items()}).trigger)
+    readings = [Reading(HOME, 0.05 * tick, "detected", snr) for tick, snr in enumerate(levels)]
+    return next((tick for tick, each in enumerate(readings) if trigger.fails(each)), None)
+
+
+def test_eq_9_fires_below_its_threshold():
+    assert fires_at([6.78, 6.76]) == 1
+    assert fires_at([13.8, 13.7], threshold_se=4) == 1
+
+
+def test_nrs_counter_survives_good_readings_but_not_its_timer():
+    assert fires_at([0, 20, 0, 20, 0], failure_count=3, failure_timer_s=0.12) == 4
+    assert fires_at([0, 0, 20, 20, 0, 0], failure_count=3, failure_timer_s=0.12) is None
+
+
+def test_a_clipped_reading_is_not_blockage():
+    assert not Trigger(bench_with().trigger).fails(Reading(HOME, 0, "clipped", None))
