@@ -16,7 +16,7 @@ def rng():
 
 @pytest.fixture
 def data():
-    """Channels and recordings that others made, which their licences keep out of this repository."""
+    """Recordings that others made, which their licences keep out of this repository."""
     if not os.environ.get("TESTBED_DATA"):
         pytest.skip("TESTBED_DATA does not name the folder of third-party recordings")
     return Path(os.environ["TESTBED_DATA"])

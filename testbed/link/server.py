@@ -42,8 +42,8 @@ class Server:
         except zmq.ZMQError as error:
             self.close()
             raise TestbedError(
-                f"cannot listen on {address} ({zmq.strerror(error.errno or 0)}); stop the BS that is "
-                "there, or choose another address of this machine"
+                f"cannot listen on {address} ({zmq.strerror(error.errno or 0)}); stop the BS "
+                "that is there, or choose another address of this machine"
             ) from error
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 

@@ -5,6 +5,7 @@ off the grid and must pass the test in `matching`, which alone sets the false-al
 """
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -33,11 +34,11 @@ _KEPT = _BLOCK * 5 // 8
 _LAGS = _HOP * 5 // 8
 _LAG_GROUP = 32
 # The coarse grid loses about 2 dB, so candidates need only this share of the final threshold.
-_NOMINATING_SHARE = 0.62
+_NOMINATING_SHARE = 0.65
 _TONE_LIMIT = 3.0  # times the median magnitude of a block's spectrum
 
-_FINE_CFO_STEP, _FINE_DELAY_STEP = 0.15, 0.5
-_FINE_CFOS = np.arange(-3, 4) * _FINE_CFO_STEP
+_FINE_CFO_STEP, _FINE_DELAY_STEP = 0.2, 0.5
+_FINE_CFOS = np.arange(-2, 3) * _FINE_CFO_STEP
 _FINE_DELAYS = np.arange(-4, 5) * _FINE_DELAY_STEP
 _FINE_DEROTATIONS = derotation(_FINE_CFOS)
 _FINE_RAMPS = delay_ramps(_FINE_DELAYS)
@@ -65,6 +66,7 @@ def find_pss(
     """
     if len(samples) < FFT_SIZE:
         return []
+    samples = np.ascontiguousarray(samples, np.complex64)
     reach = math.ceil(2 * max_cfo_subcarriers - 0.5)
     cells = len(samples) * LENGTH / FFT_SIZE * len(sequences) * (reach + 0.5)
     threshold = score_threshold(false_alarm, cells, free_axes=2)
@@ -80,17 +82,37 @@ def find_pss(
     return _strongest_apart(peaks)
 
 
+class _Scratch(threading.local):
+    """Reused, because faulting in fresh pages would take a third of a short search."""
+
+    def __init__(self) -> None:
+        self.spectra = np.empty((_BLOCKS_IN_CACHE, _BLOCK), np.complex64)
+        self.band = np.empty(_BLOCKS_IN_CACHE * _BLOCK, np.complex64)
+        self.magnitude = np.empty(_BLOCKS_IN_CACHE * _BLOCK, np.float32)
+        self.product = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.complex64)
+        self.level = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.float32)
+        self.bar = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.float32)
+
+
+_scratch = _Scratch()
+
+
 def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
     """The middle of each overlapping block's spectrum, with tones and DC cut down."""
-    blocks = max(-((FFT_SIZE - len(samples)) // _HOP), 1)
-    padded = np.empty(blocks * _HOP + FFT_SIZE, np.complex64)
-    padded[: len(samples)] = samples
-    padded[len(samples) :] = samples[-_BLOCK:].mean()  # zeros would make a step of any DC offset
-    strides = (_HOP * padded.itemsize, padded.itemsize)
-    whole = fft.fft(np.ndarray((blocks, _BLOCK), np.complex64, padded, strides=strides))
+    whole = (len(samples) - FFT_SIZE) // _HOP
+    rest = samples[whole * _HOP :]
+    count = whole + (len(rest) > FFT_SIZE or not whole)
+    # scipy transforms four rows at once, faster than it does two or three singly.
+    blocks = _scratch.spectra[: count + -count % 4 if count % 4 > 1 else count]
+    strides = (_HOP * samples.itemsize, samples.itemsize)
+    blocks[:whole] = np.ndarray((whole, _BLOCK), np.complex64, samples, strides=strides)
+    blocks[whole:] = rest.sum() / len(rest)  # zeros would make a step of any DC offset
+    blocks[whole:count, : len(rest)] = rest
+    spectra = fft.fft(blocks, overwrite_x=True)
     half = min(_KEPT // 2 + reach * _BINS_PER_STEP, _BLOCK // 2)
-    band = np.concatenate([whole[:, -half:], whole[:, :half]], axis=1)
-    magnitude = np.abs(band)
+    band = _scratch.band[: len(blocks) * 2 * half].reshape(len(blocks), -1)
+    np.concatenate([spectra[:, -half:], spectra[:, :half]], axis=1, out=band)
+    magnitude = np.abs(band, out=_scratch.magnitude[: band.size].reshape(band.shape))
     some = magnitude[:, half - _KEPT // 2 : half + _KEPT // 2 : 19]
     limit = _TONE_LIMIT * np.sort(some)[:, some.shape[1] // 2, None] + np.float32(1e-20)
     # Dividing by the limit also brings every block to one scale, whatever the input's.
@@ -101,18 +123,17 @@ def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
 def _nominate(
     band: Complex, reach: int, sequences: Sequence[int], threshold: float
 ) -> Iterator[Peak]:
-    product = np.empty((len(band), _KEPT), np.complex64)
-    bar = None
+    product, level, bar = _scratch.product[: len(band)], _scratch.level[: len(band)], None
     for step in sorted(range(-reach, reach + 1), key=abs):
         low = (band.shape[1] - _KEPT) // 2 + step * _BINS_PER_STEP
         for n_id_2 in sequences:
             np.multiply(band[:, low : low + _KEPT], _matched_filter(n_id_2), out=product)
-            level = np.abs(fft.ifft(product, overwrite_x=True))
+            np.abs(fft.ifft(product, overwrite_x=True), out=level)
             if bar is None:
                 bar = _bar(level, threshold)
-            over = np.flatnonzero(level > bar)
-            for index, excess in zip(over.tolist(), level.take(over) / bar.take(over), strict=True):
+            for index in (level > bar).ravel().nonzero()[0].tolist():
                 block, lag = divmod(index, _KEPT)
+                excess = level.item(index) / bar.item(index)
                 yield Peak(n_id_2, block * _HOP + lag * _BLOCK / _KEPT, step / 2, excess)
 
 
@@ -123,7 +144,9 @@ def _bar(level: Real, threshold: float) -> Real:
     rayleigh_power = 4 / math.pi
     mean *= math.sqrt(rayleigh_power * _NOMINATING_SHARE * threshold * LENGTH)
     mean[:, _LAGS // _LAG_GROUP :] = np.inf  # these lags wrap round the block
-    return np.repeat(mean + np.float32(1e-6), _LAG_GROUP, axis=1)
+    bar = _scratch.bar[: len(level)]
+    bar.reshape(-1, _LAG_GROUP)[:] = mean.reshape(-1, 1) + np.float32(1e-6)
+    return bar
 
 
 @cache
