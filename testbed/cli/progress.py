@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from testbed.core.events import Event, Fault, PhaseStarted, Probes, Resolved, TrainingStep
 
 _BAR_EVERY_S, _LINE_EVERY_S = 0.2, 4.0
+_QUIET_S = 0.5  # a job this short leaves no line in a log
 
 
 class Display:
@@ -31,7 +32,7 @@ class Display:
         self._title = self._note = ""
         self._phase: PhaseStarted | None = None
         self._probes = self._recoveries = self._recovery_probes = 0
-        self._due_s = 0.0
+        self._due_s, self._shown = 0.0, False
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:
@@ -69,16 +70,19 @@ class Display:
     def advance(self, title: str, share: float) -> None:
         if title != self._title:
             self._finish()
-            self._title, self._note, self._due_s = title, "", 0
+            self._title, self._note = title, ""
+            self._due_s = time.monotonic() + _QUIET_S
+            self._shown = self._console.is_terminal
             self._task = self._bars.add_task(title, total=1, note="")
         if time.monotonic() >= self._due_s:
             self._draw(min(share, 0.99))
 
     def _finish(self) -> None:
-        if self._title:
+        if self._shown or self._note:
             self._draw(1)
 
     def _draw(self, share: float) -> None:
+        self._shown = True
         if self._console.is_terminal:
             self._bars.update(self._task, completed=share, note=self._note, refresh=True)
         else:

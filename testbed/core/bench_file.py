@@ -14,7 +14,7 @@ from testbed.core.errors import InputError, bad_value, choices_remedy, complaint
 from testbed.core.files import prepare_new_file, require_version, write_atomically
 from testbed.core.section import Section
 
-MAX_BYTES = 1_000_000
+MAX_CHARACTERS = 1_000_000
 
 
 def profiles() -> dict[str, Path]:
@@ -33,14 +33,16 @@ def load_bench(name: str | Path, changes: Mapping[str, object] | None = None) ->
     """Read a bench file or shipped profile. `changes` maps dotted keys to new values."""
     path = Path(name) if Path(name).is_file() else profiles().get(str(name).lower(), Path(name))
     with (
-        reading(name, f"give a bench file or a profile ({', '.join(profiles())})"),
-        path.open("rb") as file,
+        reading(
+            name,
+            f"give a bench file in UTF-8, or a profile ({', '.join(profiles())})",
+            UnicodeError,
+        ),
+        path.open(encoding="utf-8-sig") as file,
     ):
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{name}: is over {MAX_BYTES} bytes; give a TOML bench file")
-    with reading(name, "save it as UTF-8 text", UnicodeDecodeError):
-        text = content.decode("utf-8-sig")
+        text = file.read(MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{name}: is over {MAX_CHARACTERS} characters; give a TOML bench file")
     table = _parse(name, text)
     require_version(name, table.get("format_version", 1), 1)
     bench = validate_bench(str(name), table)

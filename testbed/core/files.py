@@ -36,6 +36,6 @@ def prepare_new_file(path: Path) -> None:
 
 
 def require_version(source: object, found: object, supported: int) -> None:
-    if found != supported:
+    if str(found) != str(supported):
         remedy = f"this release reads version {supported}, so open it with the one that wrote it"
         raise bad_value(source, "format_version", found, remedy)

@@ -52,7 +52,7 @@ def test_detect(rng, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["sweep", "absent.toml"], "absent.toml: No such file or directory; give a bench file or"),
+        (["sweep", "absent.toml"], "absent.toml: No such file or directory; give a bench file"),
         (["sweep", "wrong.toml"], "wrong.toml: bs.tx_gain_db is 3; allowed -89.75 to 0"),
         (["sweep", "room", "--repeat", "0"], "--repeat is 0"),
         (["sweep", "room", "--seed", "-1"], "seed is -1"),

@@ -17,6 +17,7 @@ def test_shipped_benches_load(name):
     [
         b"\xef\xbb\xbf" + CLEAN.encode(),
         CLEAN.replace("\n", "\r\n\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
         CLEAN.upper().encode(),
         CLEAN.replace("-3", '"-3"').encode(),
     ],
@@ -52,7 +53,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         ('source = "x"', "source is 'x'; no such setting"),
         ("format_version = 2", "format_version is 2; this release reads version 1"),
         ("# nothing", "has no settings"),
-        pytest.param("#" * 1_000_001, "is over 1000000 bytes", id="huge"),
+        pytest.param("#" * 1_000_001, "is over 1000000 characters", id="huge"),
     ],
 )
 def test_a_wrong_setting_is_named_with_its_value_and_remedy(tmp_path, text, words):
@@ -70,7 +71,7 @@ def test_every_wrong_setting_is_listed_at_once(tmp_path):
 
 def test_utf_16_is_named_as_the_cause(tmp_path):
     (tmp_path / "bench.toml").write_text(CLEAN, "utf-16")
-    with pytest.raises(InputError, match="save it as UTF-8"):
+    with pytest.raises(InputError, match="in UTF-8"):
         load_bench(tmp_path / "bench.toml")
 
 
