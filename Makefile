@@ -3,12 +3,12 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench system-packages
 
 demo: $(VENV)/installed
 	$(BIN)/testbed demo
 
-test: $(VENV)/installed-dev
+test: $(VENV)/installed-dev system-packages
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/installed-dev
@@ -19,6 +19,15 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m tests.benchmarks
+
+# libiio for the drivers, and its own tools and Hamlib's as independent clients of the emulator.
+SYSTEM := libiio0 libiio-utils libhamlib-utils
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+system-packages:
+	@if ! command -v iio_info >/dev/null || ! command -v rotctl >/dev/null; then \
+		echo "The tests need these system packages, which apt-get will now install: $(SYSTEM)"; \
+		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(SYSTEM) >/dev/null; \
+	fi
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -5,14 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from testbed.bench.detecting import detect as detect
+    from testbed.bench.doctoring import doctor as doctor
+    from testbed.bench.emulating import emulate as emulate
     from testbed.bench.holding import run as run
+    from testbed.bench.moving import move as move
     from testbed.bench.serving import serve_bs as serve_bs
+    from testbed.bench.silencing import off as off
     from testbed.bench.sweeping import sweep as sweep
     from testbed.bench.training import train as train
     from testbed.core.bench_file import load_bench as load_bench
     from testbed.core.bench_file import write_profile as write_profile
     from testbed.core.errors import InputError as InputError
     from testbed.core.errors import TestbedError as TestbedError
+    from testbed.emulator.boards import EmulatedBoards as EmulatedBoards
     from testbed.link.keys import make_keys as make_keys
     from testbed.report.page import write_report as write_report
     from testbed.runs.reader import open_run as open_run
@@ -20,6 +25,11 @@ if TYPE_CHECKING:
 # Imported on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
     "detect": "bench.detecting",
+    "doctor": "bench.doctoring",
+    "emulate": "bench.emulating",
+    "move": "bench.moving",
+    "off": "bench.silencing",
+    "EmulatedBoards": "emulator.boards",
     "run": "bench.holding",
     "serve_bs": "bench.serving",
     "sweep": "bench.sweeping",

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from testbed.core import config, sim_config
+from testbed.core import board_config, config, sim_config
 from testbed.core.section import Section
 from tests.benches import ROOT
 
@@ -21,7 +21,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
 
 def test_every_setting_is_documented():
     text = (ROOT / "docs/bench-file.md").read_text()
-    classes = [*vars(config).values(), *vars(sim_config).values()]
+    classes = [*vars(config).values(), *vars(sim_config).values(), *vars(board_config).values()]
     sections = [each for each in classes if isinstance(each, type) and issubclass(each, Section)]
     keys = {key for section in sections for key in section.model_fields}
     assert len(keys) > 50

@@ -35,7 +35,7 @@ def detect(
     if not 0 <= max_cfo_hz <= most_hz:
         raise bad_value(capture, "--max-cfo-hz", max_cfo_hz, f"allowed 0 to {most_hz:g}")
 
-    def blocks() -> Iterator[Cell]:
+    def blocks(inverted: bool) -> Iterator[Cell]:
         for done, spacing in enumerate(spacings):
 
             def read(start: int, length: int, done: int = done) -> Complex:
@@ -43,11 +43,13 @@ def detect(
                     on_progress((done + start / recording.count) / len(spacings))
                 return recording.read(start, length)
 
-            rate = recording.rate_hz
-            yield from find_blocks(read, recording.count, rate, spacing, offset_hz, max_cfo_hz)
+            count, rate = recording.count, recording.rate_hz
+            yield from find_blocks(read, count, rate, spacing, offset_hz, max_cfo_hz, inverted)
 
+    # A mixer whose LO is above the carrier, or swapped I and Q, mirrors the spectrum.
+    cells = strongest_per_cell(blocks(False)) or strongest_per_cell(blocks(True))
     return {
-        "cells": [asdict(cell) for cell in strongest_per_cell(blocks())],
+        "cells": [asdict(cell) for cell in cells],
         "rate_hz": recording.rate_hz,
         "samples": recording.count,
         "searched_scs_khz": spacings,

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from testbed.bench.moving import Shuttle, move_and_wait
 from testbed.bench.session import Session, open_session
-from testbed.bench.simulated import SimulatedMs
+from testbed.bench.timeline import Timeline
 from testbed.bench.training import fit_model
 from testbed.core.config import Bench, SchemeName
 from testbed.core.errors import bad_value, choices_remedy
@@ -34,8 +35,8 @@ def run(
 ) -> dict[str, Any]:
     """Hold the link. With a `model`, Mode I is skipped and Mode II starts where it would end."""
     names = _scheme_names(bench, schemes)
-    devices = SimulatedMs(bench)
-    learn_s, hold_s = devices.durations_s()
+    timeline = Timeline(bench)
+    learn_s, hold_s = timeline.durations_s()
     ready: dict[str, Scheme] = {
         name: _UNTRAINED[name](bench.grid) for name in names if name != "lstm"
     }
@@ -47,21 +48,18 @@ def run(
         raise bad_value(bench.source, "experiment.learn_s", learn_s, remedy)
 
     scores, started_s = Scoreboard(bench), time.perf_counter()
-    with open_session(bench, devices, command, out, scores, on_event) as session:
+    with open_session(bench, timeline, command, out, scores, on_event) as session:
         folder = session.journal.folder
         if learn_s and not model_file:
-            _phase(bench, devices, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
+            _phase(bench, timeline, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
         if "lstm" in names and not model_file:
-            session.mobile.leave()  # nothing listens while the model trains
             model_file = folder / MODEL_FILE
             fit_model([open_run(folder)], model_file, bench.seed, None, session.emit)
             ready["lstm"] = _lstm(bench, model_file)
-            session.mobile.join()
         for name in names:
-            _phase(bench, devices, session, 2, name, ready[name], learn_s, hold_s)
+            _phase(bench, timeline, session, 2, name, ready[name], learn_s, hold_s)
         session.journal.result = {
-            "run": str(folder),
-            "backend": bench.backend,
+            **session.journal.labels(),
             "model": model_file and str(model_file),
             "model_sha256": model_file and hashlib.sha256(model_file.read_bytes()).hexdigest(),
             "learning": scores.learning(),
@@ -76,7 +74,7 @@ def run(
 
 def _phase(
     bench: Bench,
-    devices: SimulatedMs,
+    timeline: Timeline,
     session: Session,
     mode: Literal[1, 2],
     name: str,
@@ -86,12 +84,18 @@ def _phase(
 ) -> None:
     if not length_s:
         return
-    devices.rewind(start_s)
+    clock = timeline.clock
+    if bench.rail:
+        move_and_wait(session.rig.positioners["rail"], 0, clock)
+    session.mobile.join()
+    start_s = timeline.begin_s(start_s)
     session.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=start_s + length_s))
-    holder = LinkHolder(bench, session.mobile, scheme, devices.clock, session.emit)
-    for end_s in devices.episode_ends_s(start_s, start_s + length_s):
-        holder.hold(end_s)
-        devices.clock.wait_until(end_s)
+    holder = LinkHolder(bench, session.mobile, scheme, clock, session.emit)
+    with session.also(Shuttle(bench.rail, session, clock) if bench.rail else ignore):
+        for end_s in timeline.episode_ends_s(start_s, start_s + length_s):
+            holder.hold(end_s)
+            clock.wait_until(end_s)
+    session.mobile.leave()  # so the BS is silent while a model trains or a rail returns
 
 
 def _scheme_names(bench: Bench, asked: str | Sequence[str] | None) -> list[str]:

@@ -1,22 +1,22 @@
 """Runs the BS in a process of its own, for benches that name no remote one."""
 
 import json
+import logging
 import os
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from threadpoolctl import threadpool_limits
 
 from testbed.bench.serving import serve_bs
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
-from testbed.core.errors import TestbedError
+from testbed.core.errors import InputError, TestbedError
 
-_EXIT_S = 5
+_EXIT_S = 30
 
 
 @contextmanager
@@ -30,36 +30,57 @@ def local_bs(bench: Bench) -> Iterator[str]:
         start_new_session=True,  # Ctrl-C goes to the MS alone, which then stops things in order
     ) as process:
         assert process.stdin and process.stdout
+        started = False
         try:
-            print(bench.model_dump_json(), file=process.stdin, flush=True)
-            line = process.stdout.readline().strip()
-            if not line.startswith("tcp://"):
-                raise TestbedError(f"the BS did not start: {line or 'it exited'}")
-            yield line
+            order = {"source": bench.source, "bench": bench.model_dump(mode="json")}
+            print(json.dumps(order), file=process.stdin, flush=True)
+            news = json.loads(process.stdout.readline() or '{"error": "the BS did not start"}')
+            if "error" in news:
+                raise (InputError if news.get("bad_input") else TestbedError)(news["error"])
+            started = True
+            yield news["address"]
         finally:
-            process.stdin.close()
+            with suppress(OSError):
+                process.stdin.close()
             try:
                 process.wait(_EXIT_S)
             except subprocess.TimeoutExpired:
                 process.kill()
+            if process.wait() and started:
+                _silence_for_it(bench)
 
 
-def _serve_parent() -> None:
-    bench = validate_bench("the BS's bench", json.loads(sys.stdin.readline()))
+def _silence_for_it(bench: Bench) -> None:
+    """The BS was killed, or could not reach its boards to mute them."""
+    from testbed.bench.silencing import off
+
+    if failures := off(bench, node="bs")["failures"]:
+        raise TestbedError(f"the BS may still be transmitting, so run `testbed off`: {failures[0]}")
+
+
+def _serve_parent() -> int:
+    order = json.loads(sys.stdin.readline())
     stop = threading.Event()
 
     def stop_when_orphaned() -> None:
         os.read(sys.stdin.fileno(), 1)
         stop.set()
 
+    def tell(**news: object) -> None:
+        with suppress(OSError):
+            os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+
     threading.Thread(target=stop_when_orphaned, daemon=True).start()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    logging.disable()  # the MS reports the faults that it is told of
     try:
         with threadpool_limits(1):
-            serve_bs(bench, "tcp://127.0.0.1:0", lambda address: print(address, flush=True), stop)
+            bench = validate_bench(order["source"], order["bench"])
+            serve_bs(bench, "tcp://127.0.0.1:0", lambda address: tell(address=address), stop)
     except TestbedError as error:
-        print(error, flush=True)
+        tell(error=str(error), bad_input=isinstance(error, InputError))
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    _serve_parent()
+    sys.exit(_serve_parent())

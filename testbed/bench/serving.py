@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from testbed.bench import simulated
+from testbed.bench.signals import stop_on_signals
 from testbed.core.addresses import DEFAULT_ADDRESS, host_of, is_loopback
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.link.keys import Keys, load_keys
 from testbed.link.server import Server
+from testbed.nodes.base_station import BaseStation
 
 
 def keys_for(bench: Bench, node: str, address: str) -> Keys | None:
@@ -36,13 +38,26 @@ def serve_bs(
         host_of(address)
     except ValueError as error:
         raise bad_value(bench.source, "--listen", address, str(error)) from None
-    with ExitStack() as stack:
+    if bench.backend == "emulated":
+        remedy = (
+            "serve the boards with `testbed emulate`, and give the file it writes to both nodes"
+        )
+        raise bad_value(bench.source, "backend", bench.backend, remedy)
+    with stop_on_signals(stop) as stopping, ExitStack() as stack:
         server = Server(address, keys_for(bench, "bs", address))
         stack.callback(server.close)
-        station, emission = simulated.base_station(bench)
-        stack.callback(station.silence)
+        station, emission = _base_station(bench, stack)
         if on_ready:
             on_ready(server.address)
-        while not (stop and stop.is_set()):
+        while not stopping.is_set():
             server.answer_one(station.handle, emission)
             station.mute_if_abandoned()
+
+
+def _base_station(bench: Bench, stack: ExitStack) -> tuple[BaseStation, Callable[[], bytes]]:
+    if bench.backend == "sim":
+        return simulated.base_station(bench)
+    from testbed.bench import hardware, plan
+
+    plan.require_sound_plan(bench, ["bs"])
+    return BaseStation(bench, *hardware.open_node(bench, "bs", stack)), bytes

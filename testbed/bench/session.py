@@ -8,8 +8,9 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from testbed.bench.local_bs import local_bs
+from testbed.bench.rig import Rig, open_rig, refuse_bad_plan
 from testbed.bench.serving import keys_for
-from testbed.bench.simulated import SimulatedMs
+from testbed.bench.timeline import Timeline
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.config import Bench
 from testbed.core.events import Emit, Event
@@ -21,32 +22,45 @@ from testbed.runs.writer import RunWriter
 
 @dataclass(frozen=True)
 class Session:
+    rig: Rig
     mobile: Mobile
     journal: RunWriter
     emit: Emit
+    _consumers: list[Emit]
+
+    @contextmanager
+    def also(self, consumer: Emit) -> Iterator[None]:
+        self._consumers.append(consumer)
+        try:
+            yield
+        finally:
+            self._consumers.remove(consumer)
 
 
 @contextmanager
 def open_session(
-    bench: Bench, devices: SimulatedMs, command: str, out: str | Path | None, *consumers: Emit
+    bench: Bench, timeline: Timeline, command: str, out: str | Path | None, *consumers: Emit
 ) -> Iterator[Session]:
+    """The BS stays silent until `mobile.join()`."""
+    refuse_bad_plan(bench)
     keys = keys_for(bench, "ms", bench.link.address or DEFAULT_ADDRESS)
     with ExitStack() as stack:
         journal = stack.enter_context(RunWriter(out, command, bench))
+        listening: list[Emit] = [journal, *consumers]
 
         def emit(event: Event) -> None:
-            journal(event)
-            for consumer in consumers:
+            for consumer in listening:
                 consumer(event)
 
         # The matrices are small, and spinning BLAS threads would starve the BS's process.
         stack.enter_context(threadpool_limits(1))
-        address = bench.link.address or stack.enter_context(local_bs(bench))
-        link = Client(address, bench.link.timeout_s, keys, devices.air.hear)
+        rig = open_rig(bench, timeline, stack)
+        journal.set_origin(str(rig.radio.identity()["origin"]))
+        address = bench.link.address or stack.enter_context(local_bs(rig.bench))
+        link = Client(address, bench.link.timeout_s, keys, rig.hear)
         stack.callback(link.close)
-        stack.callback(devices.array.go_safe)
-        bs = RemoteBs(bench, link)
-        mobile = Mobile(bench, devices.radio, devices.array, bs, devices.clock, emit)
+        mobile = Mobile(
+            bench, rig.radio, rig.array, RemoteBs(rig.bench, link), timeline.clock, emit
+        )
         stack.callback(mobile.leave)
-        mobile.join()
-        yield Session(mobile, journal, emit)
+        yield Session(rig, mobile, journal, emit, listening)

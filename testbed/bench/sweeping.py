@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from testbed.bench.session import open_session
-from testbed.bench.simulated import SimulatedMs
+from testbed.bench.timeline import Timeline
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, ignore
@@ -32,7 +32,8 @@ def sweep(
         raise bad_value(bench.source, "--repeat", repeat, f"allowed 1 to {MAX_REPEAT}")
     bs_beams, ms_beams = _stages(bench, wider)
     pairs = [Pair(bs, ms) for bs in bs_beams for ms in ms_beams]
-    with open_session(bench, SimulatedMs(bench), "sweep", out, on_event) as session:
+    with open_session(bench, Timeline(bench), "sweep", out, on_event) as session:
+        session.mobile.join()
         started_s = time.perf_counter()
         for _ in range(repeat):
             readings = session.mobile.probe(pairs, "sweep")
@@ -40,8 +41,7 @@ def sweep(
         best, statuses = strongest(readings), Counter(reading.status for reading in readings)
         found = {**best.pair._asdict(), "snr_db": best.snr_db, "status": best.status}
         session.journal.result = {
-            "run": str(session.journal.folder),
-            "backend": bench.backend,
+            **session.journal.labels(),
             "best": None if best.snr_db is None else found,
             "probes": session.mobile.probes,
             **{status: statuses[status] for status in ("detected", "not_detected", "clipped")},

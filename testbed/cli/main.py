@@ -8,6 +8,8 @@ import typer
 from testbed.cli import analysing, measuring, operating
 from testbed.core.errors import InputError, TestbedError
 
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 app = typer.Typer(
     help="Sweep beams with 5G PSS bursts, and hold a link through blockage. Start with: demo",
     no_args_is_help=True,
@@ -23,18 +25,29 @@ for command in (
     analysing.train,
     analysing.report,
     analysing.detect,
+    operating.doctor,
+    operating.off,
+    operating.emulate,
+    operating.move,
     operating.bs,
     operating.keys,
 ):
-    app.command()(command)
+    # A negative position must not be taken for an option.
+    app.command(context_settings={"ignore_unknown_options": command is operating.move})(command)
+
+
+def _unwind(*_: object) -> None:
+    """Only once: a second signal must not cut the silencing short."""
+    for number in _ENDING:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def main() -> None:
-    # By default these signals end Python without unwinding, which would skip the mute.
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP
-            signal.signal(number, signal.default_int_handler)
+    # By default SIGTERM and SIGHUP end Python without unwinding, which would skip the mute.
+    for number in _ENDING:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _unwind)
     try:
         app()
     except (TestbedError, OSError) as error:

@@ -10,7 +10,7 @@ from testbed.cli.options import BenchName, Json, Out, Seed, show, table
 
 
 def demo(
-    backend: Annotated[str, typer.Option(help="What is behind the radios.")] = "sim",
+    backend: Annotated[str, typer.Option(help="sim, or emulated for the real drivers.")] = "sim",
     out: Out = None,
     seed: Seed = None,
     as_json: Json = False,
@@ -57,7 +57,7 @@ def sweep(
     show(
         result,
         as_json,
-        f"{verdict}\n{result['probes']} probes on the {result['backend']} backend: "
+        f"{verdict}\n{result['probes']} probes, {result['origin']}: "
         f"{result['air_s']:.3f} s of air time, {result['wall_s']:.3f} s of wall time\n"
         f"Heat map: testbed report {result['run']}",
     )
@@ -78,5 +78,5 @@ def _hold(bench: str, changes: dict[str, object], as_json: bool, **options: Any)
             "-" if score[key] is None else f"{score[key]:{form}}" for key, form in forms.items()
         ]
         rows.append([name, *cells, str(sum(score["outcomes"].values()) - score["events"])])
-    scores = f"Mode II, on the {result['backend']} backend:\n{table(rows)}\n\n" if rows[1:] else ""
+    scores = f"Mode II, {result['origin']}:\n{table(rows)}\n\n" if rows[1:] else ""
     show(result, as_json, f"\n{scores}Report: {result['report']}")

@@ -65,7 +65,7 @@ class Display:
                 self.advance("Training the LSTM", event.step / event.steps)
                 self._note = f"loss {event.loss:.2f}"
             case Fault():
-                self._console.print(f"Fault: {event.message}. Rejoining.")
+                self._console.print(f"Fault: {event.message}. Retrying.")
 
     def advance(self, title: str, share: float) -> None:
         if title != self._title:

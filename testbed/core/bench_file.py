@@ -126,5 +126,7 @@ def _keys_at(location: Sequence[str | int]) -> list[str]:
         annotation: Any = (
             section.model_fields[step].annotation if isinstance(step, str) else section
         )
-        section = next(iter(get_args(annotation)), annotation)
+        while get_args(annotation):  # through optional tables and lists of them
+            annotation = get_args(annotation)[0]
+        section = annotation
     return list(section.model_fields)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from testbed.core.addresses import host_of
+from testbed.core.board_config import Board, Converter, Emulator, Node, Radio, Rail, Turntable
 from testbed.core.readings import Grid
 from testbed.core.section import AnyCase, Coordinate, Section, between, refuse
 from testbed.core.sim_config import Sim
@@ -14,7 +15,6 @@ MAX_ELEMENTS = 256
 MAX_PAIRS = 65_536
 # A PSS further off than this leaves the 256 subcarriers that are sampled.
 MAX_CFO_SUBCARRIERS = 48
-RX_GAIN_RANGE_DB = (-3, 71)
 
 SchemeName = Annotated[Literal["exhaustive", "adjacent", "lstm"], AnyCase]
 
@@ -60,6 +60,7 @@ class Array(Section):
     codebook: Annotated[Literal["flat", "cascaded"], AnyCase] = "flat"
     beams: int | None = between(None, 1, 1024)
     elevation_deg: float = between(0, -90, 90)
+    span_deg: float = between(360, 1, 360)
 
     @property
     def beam_count(self) -> int:
@@ -83,15 +84,51 @@ class Array(Section):
         return self
 
 
-class BaseStation(Section):
+class Station(Section):
+    array: Array = Array()
+    radio: Radio = Radio()
+    converter: Converter | None = None
+    board: Board = Board()
+
+    @property
+    def is_digital(self) -> bool:
+        return False
+
+    @property
+    def has_board(self) -> bool:
+        return not self.is_digital and self.board.driver != "none"
+
+    @model_validator(mode="after")
+    def _every_element_is_wired_once(self) -> Self:
+        count, chips = self.array.elements, self.board.chips or ()
+        wired = sorted(element for chip in chips for element in chip.elements if element >= 0)
+        if chips and wired != list(range(count)):
+            remedy = f"wire each of the array's elements, 0 to {count - 1}, exactly once"
+            raise refuse("board.chips.elements", wired, remedy)
+        if self.board.driver == "none" and count > 1:
+            raise refuse("array.elements", count, 'a board.driver of "none" is one antenna')
+        return self
+
+
+class BaseStation(Station):
     tx_gain_db: float = between(-10, -89.75, 0)
+    max_tx_gain_db: float = between(-10, -89.75, 0)
     beamforming: Annotated[Literal["analog", "digital"], AnyCase] = "analog"
-    array: Array = Array()
+
+    @property
+    def is_digital(self) -> bool:
+        return self.beamforming == "digital"
+
+    @model_validator(mode="after")
+    def _respects_the_cap(self) -> Self:
+        if self.tx_gain_db > self.max_tx_gain_db:
+            remedy = f"max_tx_gain_db caps it at {self.max_tx_gain_db:g}, so lower it or raise that"
+            raise refuse("tx_gain_db", self.tx_gain_db, remedy)
+        return self
 
 
-class Mobile(Section):
-    rx_gain_db: float = between(40, *RX_GAIN_RANGE_DB)
-    array: Array = Array()
+class Mobile(Station):
+    rx_gain_db: float = between(40, -10, 73)
 
 
 class Link(Section):
@@ -141,7 +178,7 @@ class Experiment(Section):
 
 class Bench(Section):
     format_version: Literal[1] = 1
-    backend: Annotated[Literal["sim"], AnyCase] = "sim"
+    backend: Annotated[Literal["sim", "emulated", "hardware"], AnyCase] = "sim"
     name: str = "bench"
     seed: int = between(0, 0, 2**32 - 1)
     signal: Signal = Signal()
@@ -150,7 +187,11 @@ class Bench(Section):
     link: Link = Link()
     trigger: Trigger = Trigger()
     experiment: Experiment = Experiment()
+    turntable: Turntable | None = None
+    rail: Rail | None = None
     sim: Sim = Sim()
+    emulator: Emulator = Emulator()
+    device_timeout_s: float = between(1, 0.05, 60)
     _source: str = "bench"
 
     @property
@@ -161,6 +202,9 @@ class Bench(Section):
     def read_from(self, source: str) -> Self:
         self._source = source
         return self
+
+    def station(self, node: Node) -> Station:
+        return self.bs if node == "bs" else self.ms
 
     @property
     def grid(self) -> Grid:

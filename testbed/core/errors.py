@@ -16,8 +16,16 @@ class InputError(TestbedError):
     """A file or an argument is wrong (exit status 2)."""
 
 
-class LinkError(TestbedError):
+class BenchError(TestbedError):
+    """Trouble with the bench that may pass. It is logged as a fault, and the work is retried."""
+
+
+class LinkError(BenchError):
     """The other node did not answer in time, or would not serve."""
+
+
+class DeviceError(BenchError):
+    """A board did not answer, or no longer holds what it was given."""
 
 
 def complaint(source: object, field: str, value: object, remedy: str) -> str:

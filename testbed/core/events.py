@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from testbed.core.interfaces import Identity
 from testbed.core.readings import Pair, Purpose, Reading, Status
 
 Outcome = Literal["recovered", "cleared", "degraded", "reconnected", "unresolved", "fault"]
@@ -15,12 +16,13 @@ class _Event(BaseModel):
 
 
 class Joined(_Event):
-    """The BS accepted this MS. Gains are those that the radios read back."""
+    """The BS accepted this MS. Gains and `devices` are what the boards read back."""
 
     kind: Literal["joined"] = "joined"
     time_s: float
     tx_gain_db: float
     rx_gain_db: float
+    devices: dict[str, Identity]
 
 
 class PhaseStarted(_Event):
@@ -108,6 +110,15 @@ class Resolved(_Event):
     air_s: float
 
 
+class Moved(_Event):
+    """A positioner set off for `target`."""
+
+    kind: Literal["moved"] = "moved"
+    time_s: float
+    positioner: str
+    target: float
+
+
 class Fault(_Event):
     """Trouble with the bench rather than the channel."""
 
@@ -132,6 +143,7 @@ Event = Annotated[
     | Established
     | Triggered
     | Resolved
+    | Moved
     | Fault
     | TrainingStep,
     Field(discriminator="kind"),

@@ -21,7 +21,22 @@ class RadioSettings:
     gain_db: float
 
 
-class Radio(Protocol):
+Identity = dict[str, str | float | list[float]]
+
+
+class Device(Protocol):
+    """Any method may raise DeviceError. The next call then connects and sets the device up anew."""
+
+    def identity(self) -> Identity:
+        """Read what the device is, changing nothing that it does."""
+
+    def check(self) -> None:
+        """Raise DeviceError if the device has lost what it was given, as it does on a restart."""
+
+    def close(self) -> None: ...
+
+
+class Radio(Device, Protocol):
     """Samples are complex64, and I and Q each reach full scale at 1."""
 
     def configure(self, settings: RadioSettings) -> RadioSettings:
@@ -40,7 +55,7 @@ class Receiver(Radio, Protocol):
         """Samples taken after the last beam change. Successive captures need not join up."""
 
 
-class Beamformer(Protocol):
+class Beamformer(Device, Protocol):
     """An array's output is `weights @ element_signals`."""
 
     def load(self, codebook: Complex) -> None:
@@ -53,6 +68,16 @@ class Beamformer(Protocol):
 
     def go_safe(self) -> None:
         """Turn every element off."""
+
+
+class Positioner(Device, Protocol):
+    """One axis, in its controller's own units."""
+
+    def start_move(self, target: float) -> None: ...
+
+    def position(self) -> float: ...
+
+    def is_at(self, target: float) -> bool: ...
 
 
 class Clock(Protocol):

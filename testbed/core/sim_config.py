@@ -60,6 +60,9 @@ class Room(Section):
         (Blocker(route_m=((3.4, 7.0), (3.0, 1.0))),), max_length=64
     )
 
+    rail_from_m: Point = (3.0, 1.0)
+    rail_heading_deg: float = between(90, -360, 360)
+
     @model_validator(mode="after")
     def _nodes_are_inside(self) -> Self:
         places = [("bs_position_m", self.bs_position_m)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from testbed.core.events import Event, Fault, Joined, Probes, SweepStarted
+from testbed.core.events import Event, Fault, Joined, Moved, Probes, SweepStarted
 from testbed.core.interfaces import Real
 from testbed.core.readings import Pair
 
@@ -15,7 +15,6 @@ class Sweep:
     time_s: float
     pairs: int
     rows: list[Probes] = field(default_factory=list)
-    interrupted: bool = False
 
     def levels_db(self) -> tuple[Pair, Real]:
         """The first pair, and SNR from it on: -inf where no PSS was found, NaN where unprobed."""
@@ -35,9 +34,7 @@ def with_sweeps(events: Iterable[Event]) -> Iterator[Event | Sweep]:
         if sweep and isinstance(event, Probes) and event.purpose == "sweep":
             sweep.rows.append(event)
             continue
-        if sweep and isinstance(event, Fault | Joined):
-            sweep.interrupted = True
-        elif sweep:
+        if sweep and not isinstance(event, Fault | Joined | Moved):
             if sweep.rows:
                 yield sweep
             sweep = None

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from testbed.core.interfaces import Identity
+
 VERSION = 1
 Terms = dict[str, str | int | float]
 
@@ -17,13 +19,15 @@ class Start(_Message):
 
     kind: Literal["start"] = "start"
     terms: Terms
+    radio_serial: str = ""
 
 
 class Select(_Message):
-    """Switch beam. Naming the present beam only shows that the MS is alive."""
+    """Switch beam. With `verify`, also make sure that the BS's boards hold their settings."""
 
     kind: Literal["select"] = "select"
     beam: int
+    verify: bool = False
 
 
 class Stop(_Message):
@@ -43,7 +47,14 @@ class Request(_Message):
 
 
 class Answer(_Message):
-    refusal: Literal["malformed", "mismatch", "busy", "not_started", "no_such_beam"] | None = None
+    refusal: (
+        Literal[
+            "malformed", "mismatch", "same_radio", "busy", "not_started", "no_such_beam", "fault"
+        ]
+        | None
+    ) = None
+    detail: str | None = None
+    devices: dict[str, Identity] | None = None
     terms: Terms | None = None
     tx_gain_db: float | None = None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from testbed.core.config import Bench
+from testbed.core.errors import DeviceError
 from testbed.core.interfaces import Beamformer, Transmitter
 from testbed.link.messages import Answer, Command, Select, Start
 from testbed.nodes.terms import radio_settings, terms_of
@@ -37,39 +38,63 @@ class BaseStation:
         array.load(codebook)
 
     def handle(self, client: str, command: Command) -> Answer:
+        try:
+            answer = self._obey(client, command)
+        except DeviceError as error:
+            log.warning("fault: %s", error)
+            self._client, self._may_be_on = None, True
+            return Answer(refusal="fault", detail=str(error))
+        if client == self._client:
+            self._heard_s = self._wall_s()
+        return answer
+
+    def mute_if_abandoned(self) -> None:
+        """Also keeps trying to mute a radio that a fault has cut off."""
+        if self._client and self._wall_s() - self._heard_s > self._silence_s:
+            self._client = None
+            log.info("muting: nothing from the MS for %g s", self._silence_s)
+        if self._may_be_on and not self._client:
+            try:
+                self.silence()
+            except DeviceError as error:
+                log.warning("cannot mute yet: %s", error)
+
+    def silence(self) -> None:
+        self._client, self._beam, self._may_be_on = None, None, True
+        with ExitStack() as both:  # so that one failing does not skip the other
+            both.callback(self._array.go_safe)
+            self._radio.mute()
+        self._may_be_on = False
+
+    def _obey(self, client: str, command: Command) -> Answer:
         if isinstance(command, Start):
             return self._start(client, command)
         if client != self._client:
             return Answer(refusal="not_started")
-        self._heard_s = self._wall_s()
         if not isinstance(command, Select):
+            log.info("muting: the MS left")
             self.silence()
-            log.info("muted: the MS left")
-        elif command.beam not in self._beams:
+            return _DONE
+        if command.beam not in self._beams:
             return Answer(refusal="no_such_beam")
-        elif command.beam != self._beam:
+        if command.beam != self._beam:
             self._array.select(command.beam)
             self._beam = command.beam
+        if command.verify:
+            self._radio.check()
+            self._array.check()
         return _DONE
-
-    def mute_if_abandoned(self) -> None:
-        if self._client and self._wall_s() - self._heard_s > self._silence_s:
-            self.silence()
-            log.info("muted: nothing from the MS for %g s", self._silence_s)
-
-    def silence(self) -> None:
-        self._client = self._beam = None
-        with ExitStack() as both:  # so that one failing does not skip the other
-            both.callback(self._array.go_safe)
-            self._radio.mute()
 
     def _start(self, client: str, command: Start) -> Answer:
         if command.terms != self._terms:
             return Answer(refusal="mismatch", terms=self._terms)
         if self._client not in (None, client):
             return Answer(refusal="busy")
-        self._client, self._beam, self._heard_s = client, 0, self._wall_s()
+        devices = {"bs_radio": self._radio.identity(), "bs_array": self._array.identity()}
+        if command.radio_serial == devices["bs_radio"].get("serial"):
+            return Answer(refusal="same_radio")
+        self._client, self._beam, self._may_be_on = client, 0, True
         self._array.select(0)
         self._radio.transmit(self._burst)
         log.info("transmitting for an MS")
-        return Answer(tx_gain_db=self._settings.gain_db)
+        return Answer(tx_gain_db=self._settings.gain_db, devices=devices)

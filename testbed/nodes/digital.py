@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.core.interfaces import Complex, RadioSettings, Transmitter
+from testbed.core.interfaces import Complex, Identity, RadioSettings, Transmitter
 from testbed.phy.arrays import unit_norm
 
 
@@ -14,6 +14,15 @@ class DigitalArray:
         self._codebook = np.zeros((0, elements), np.complex64)
         self._weights: Complex = np.zeros(elements, np.complex64)
         self._samples: Complex | None = None
+
+    def identity(self) -> Identity:
+        return self._radio.identity()
+
+    def check(self) -> None:
+        self._radio.check()
+
+    def close(self) -> None:
+        self._radio.close()
 
     def configure(self, settings: RadioSettings) -> RadioSettings:
         return self._radio.configure(settings)
@@ -39,4 +48,6 @@ class DigitalArray:
         return self._weights
 
     def go_safe(self) -> None:
-        self.apply(np.zeros_like(self._weights))
+        self._weights = np.zeros_like(self._weights)
+        if self._samples is not None:
+            self.apply(self._weights)

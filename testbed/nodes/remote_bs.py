@@ -7,9 +7,9 @@ from testbed.core.config import Bench
 from testbed.core.errors import LinkError, bad_value
 from testbed.link.client import Client
 from testbed.link.messages import Answer, Select, Start, Stop
-from testbed.nodes.terms import terms_of
+from testbed.nodes.terms import ONE_RADIO_TWICE, terms_of
 
-_BUSY_RETRY_S = 0.05
+_RETRY_S = 0.05
 
 
 class RemoteBs:
@@ -18,13 +18,13 @@ class RemoteBs:
         self._beam: int | None = None
         self._heartbeat_due_s = 0.0
 
-    def join(self) -> float:
-        """Wait for the BS to come up, or to give up on an earlier MS. Returns its TX gain."""
+    def join(self, radio_serial: str) -> Answer:
+        """Wait for the BS to come up, to mend, or to give up on an earlier MS."""
         self._beam = None
         deadline_s = time.monotonic() + self._bench.link.rejoin_s
         while True:
             try:
-                return self._start()
+                return self._start(radio_serial)
             except LinkError:
                 if time.monotonic() >= deadline_s:
                     raise
@@ -38,25 +38,29 @@ class RemoteBs:
         if beam != self._beam or time.monotonic() > self._heartbeat_due_s:
             self.confirm(beam)
 
-    def confirm(self, beam: int) -> None:
+    def confirm(self, beam: int, verify: bool = False) -> None:
         """Succeeds only if the BS has transmitted for this MS ever since it joined."""
         self._beam = None
-        if refusal := self._link.request(Select(beam=beam)).refusal:
-            raise LinkError(f"the BS at {self._link.address} restarted or muted ({refusal})")
+        answer = self._link.request(Select(beam=beam, verify=verify))
+        if answer.refusal:
+            raise LinkError(answer.detail or f"the BS at {self._link.address} restarted or muted")
         self._beam = beam
         self._heartbeat_due_s = time.monotonic() + self._bench.link.silence_s / 4
 
-    def _start(self) -> float:
+    def _start(self, radio_serial: str) -> Answer:
         try:
-            answer = self._link.request(Start(terms=self._terms))
+            answer = self._link.request(Start(terms=self._terms, radio_serial=radio_serial))
         except LinkError as error:
             remedy = "start it with `testbed bs`, and check link.address and link.keys"
             raise LinkError(f"{error}; {remedy}") from None
         self._refuse_mismatch(answer)
-        if answer.tx_gain_db is None:
-            time.sleep(_BUSY_RETRY_S)
-            raise LinkError(f"the BS at {self._link.address} is serving another MS; stop that one")
-        return answer.tx_gain_db
+        if answer.refusal == "same_radio":
+            raise bad_value(self._bench.source, "ms.radio's serial", radio_serial, ONE_RADIO_TWICE)
+        if answer.refusal:
+            time.sleep(_RETRY_S)
+            busy = f"the BS at {self._link.address} is serving another MS; stop that one"
+            raise LinkError(answer.detail or busy)
+        return answer
 
     def _refuse_mismatch(self, answer: Answer) -> None:
         for field, ours in self._terms.items():

@@ -6,6 +6,11 @@ from testbed.link.messages import Terms
 from testbed.phy import ssb
 from testbed.phy.codebook import codebook_id
 
+ONE_RADIO_TWICE = (
+    "the BS's radio is the same one: every Pluto starts at 192.168.2.1, so give each its own "
+    "address"
+)
+
 
 def terms_of(bench: Bench) -> Terms:
     signal, array = bench.signal, bench.bs.array

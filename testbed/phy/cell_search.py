@@ -40,6 +40,7 @@ class Cell:
     snr_db: float
     power_dbfs: float
     scs_khz: int
+    inverted: bool
 
 
 def find_blocks(
@@ -49,6 +50,7 @@ def find_blocks(
     scs_khz: int,
     offset_hz: float,
     max_cfo_hz: float,
+    inverted: bool,
 ) -> Iterator[Cell]:
     """Every block in the `count` samples that `read(start, length)` gives."""
     scs_hz = scs_khz * 1e3
@@ -64,16 +66,20 @@ def find_blocks(
         scale = float(np.abs(piece).max()) or 1.0
         narrow = _channelise(piece / np.float32(scale), size, centre_bin, kept)
         narrow = narrow[: math.ceil(len(piece) * kept / size)]
+        narrow = narrow.conj() if inverted else narrow
         for peak in find_pss(narrow, max_cfo_hz / scs_hz):
             if block := _identify(narrow, peak):
                 pci, cfo_subcarriers, snr, power = block
                 yield Cell(
                     pci=pci,
                     pss_start=first + round(peak.start * size / kept),
-                    cfo_hz=round(cfo_subcarriers * scs_hz + leftover_hz, 1),
+                    cfo_hz=round(
+                        cfo_subcarriers * (-scs_hz if inverted else scs_hz) + leftover_hz, 1
+                    ),
                     snr_db=round(10 * math.log10(snr), 2),
                     power_dbfs=round(10 * math.log10(power) + 20 * math.log10(scale), 3),
                     scs_khz=scs_khz,
+                    inverted=inverted,
                 )
 
 
@@ -110,7 +116,7 @@ def _identify(samples: Complex, peak: Peak) -> tuple[int, float, float, float] |
         fit = meter.fit(window)
         cfo += meter.cfo_error(fit, 0)
     power = float(fit.power[0]) * ssb.LENGTH / FFT_SIZE**2
-    return 3 * int(scores.argmax()) + peak.n_id_2, cfo, float(fit.snr[0]), power
+    return 3 * int(scores.argmax()) + peak.n_id_2, cfo, float(fit.power[0] / fit.noise[0]), power
 
 
 @cache

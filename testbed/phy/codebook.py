@@ -29,7 +29,7 @@ class Codebook:
     @classmethod
     def of(cls, array: config.Array, carrier_hz: float) -> Self:
         geometry, count = Geometry.of(array, carrier_hz), array.beam_count
-        blocks = [geometry.steer(beam_azimuths_deg(count), array.elevation_deg)]
+        blocks = [geometry.steer(beam_azimuths_deg(array, count), array.elevation_deg)]
         stages = [range(count)]
         while array.codebook == "cascaded" and (count := count // 2) >= _WIDEST_STAGE_BEAMS:
             blocks.append(_sector_beams(geometry, count, array))
@@ -37,8 +37,11 @@ class Codebook:
         return cls(quantise(np.concatenate(blocks), array), tuple(stages))
 
 
-def beam_azimuths_deg(count: int) -> Real:
-    return 360 * np.arange(count) / count
+def beam_azimuths_deg(array: config.Array, count: int) -> Real:
+    if array.span_deg == 360:
+        return 360 * np.arange(count) / count
+    # A flat array cannot tell front from back, so its beams share a sector about where it faces.
+    return (array.facing_deg or 0) + array.span_deg * ((np.arange(count) + 0.5) / count - 0.5)
 
 
 def codebook_id(array: config.Array, carrier_hz: float) -> str:
@@ -49,20 +52,21 @@ def codebook_id(array: config.Array, carrier_hz: float) -> str:
     geometry = Geometry.of(array, carrier_hz)
     faces = np.zeros(0) if geometry.faces is None else geometry.faces
     shape = [np.rint(part * 1000).astype(int).tolist() for part in (geometry.positions, faces)]
-    description = json.dumps([shape, array.beam_count, round(array.elevation_deg * 1000)])
+    pointing = [*beam_azimuths_deg(array, array.beam_count), array.elevation_deg]
+    description = json.dumps([shape, [round(1000 * angle) for angle in pointing]])
     return hashlib.sha256(description.encode()).hexdigest()[:16]
 
 
 def _sector_beams(geometry: Geometry, count: int, array: config.Array) -> Complex:
     """Beams that each fill a sector: fit its magnitude, leaving the far-field phase free."""
-    angles = beam_azimuths_deg(max(360, 8 * array.elements))
+    angles = beam_azimuths_deg(array, max(360, 8 * array.elements))
     response = geometry.response(angles, array.elevation_deg).astype(np.complex128)
     gram = response.conj().T @ response
     # Regularised: an exact fit would be superdirective, and lose its gain to element errors.
     ridge = 0.05 * np.trace(gram).real / len(gram) * np.eye(len(gram))
     fit = np.linalg.solve(gram + ridge, response.conj().T).T
-    centres = beam_azimuths_deg(count)
-    inside = np.abs((angles - centres[:, None] + 180) % 360 - 180) <= 180 / count
+    centres = beam_azimuths_deg(array, count)
+    inside = np.abs((angles - centres[:, None] + 180) % 360 - 180) <= array.span_deg / count / 2
     wanted = inside.astype(float)
     weights = quantise(wanted @ fit, array)
     for _ in range(_SYNTHESIS_ROUNDS):

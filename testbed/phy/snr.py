@@ -4,6 +4,7 @@ Any channel that fits in the cyclic prefix lies in a small subspace of the 127 s
 inside it is signal; what is left over is noise and interference. SNR is per subcarrier.
 """
 
+from collections import deque
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from testbed.phy.matching import EARLY, delay_ramps, derotation, match_scores, s
 from testbed.phy.ssb import CP, FFT_SIZE, LENGTH, SUBCARRIERS
 
 _NEAR_PEAK = delay_ramps(EARLY + np.array([-1 / 3, 0, 1 / 3]))
+_POOLED = 63
+_AGREEMENT = 0.4  # four standard deviations of one symbol's estimate
 
 
 @cache
@@ -29,8 +32,8 @@ class Fit(NamedTuple):
     """One row for each window."""
 
     score: Real
-    snr: Real
     power: Real
+    noise: Real
     channel: Complex
     smoothed: Complex
 
@@ -58,7 +61,7 @@ class PssMeter:
         noise = energy(channel - smoothed) / (LENGTH - taps.shape[1] - 1) + 1e-30
         power = np.maximum(energy(taps) - taps.shape[1] * noise, noise) / LENGTH
         score = match_scores(channel, _NEAR_PEAK).max(axis=1)
-        return Fit(score, power / noise, power, channel, smoothed)
+        return Fit(score, power, noise, channel, smoothed)
 
     def cfo_error(self, fit: Fit, row: int) -> float:
         """The offset left in one window, in subcarriers: the turn from one half to the other."""
@@ -67,6 +70,19 @@ class PssMeter:
         received, expected = fft.ifft(grid).reshape(2, 2, -1)
         first, second = np.vecdot(expected, received)
         return float(np.angle(second * first.conjugate())) / np.pi
+
+
+class NoiseFloor:
+    """Pools recent captures' noise, which is what makes a single symbol's SNR uncertain."""
+
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque(maxlen=_POOLED)
+
+    def steadied(self, noise: list[float]) -> list[float]:
+        """The pooled figure for each estimate that agrees with it. Others are left as they are."""
+        self._recent.extend(noise)
+        floor = sorted(self._recent)[len(self._recent) // 2]
+        return [floor if abs(each - floor) < _AGREEMENT * floor else each for each in noise]
 
 
 def energy(rows: Complex) -> Real:

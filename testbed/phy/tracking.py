@@ -15,7 +15,7 @@ from testbed.core.readings import Status
 from testbed.phy import ssb
 from testbed.phy.acquisition import find_pss
 from testbed.phy.matching import EARLY, derotation, score_threshold
-from testbed.phy.snr import Fit, PssMeter, energy
+from testbed.phy.snr import Fit, NoiseFloor, PssMeter, energy
 from testbed.phy.ssb import FFT_SIZE, LENGTH, PERIOD
 
 CAPTURE = PERIOD + FFT_SIZE
@@ -43,7 +43,7 @@ class Tracker:
         self._n_id_2, self._max_cfo = cell_id % 3, max_cfo_subcarriers
         self._filter = fft.fft(ssb.symbol(ssb.pss(self._n_id_2)), PERIOD).conj()
         self._variance = _UNKNOWN_VARIANCE
-        self._quiet_energy = 0.0
+        self._floor, self._quiet_energy = NoiseFloor(), 0.0
         self._misses = 0
         self._tune()
 
@@ -56,10 +56,9 @@ class Tracker:
             self._misses = 0
         elif self._reacquire(centred):
             fit = self._follow(centred)
-        return [
-            _measurement(*row)
-            for row in zip(fit.score.tolist(), fit.snr.tolist(), clipped.tolist(), strict=True)
-        ]
+        noise = self._floor.steadied(fit.noise.tolist())
+        rows = zip(fit.score.tolist(), fit.power.tolist(), noise, clipped.tolist(), strict=True)
+        return [_measurement(*row) for row in rows]
 
     def _follow(self, captures: Complex) -> Fit:
         """Fit every capture, and again if the best shows that the frequency has moved."""
@@ -68,7 +67,7 @@ class Tracker:
             best = int(fit.score.argmax())
             if fit.score[best] <= _THRESHOLD:
                 break
-            snr = float(fit.snr[best])
+            snr = float(fit.power[best] / fit.noise[best])
             moved = self._update_frequency(self._meter.cfo_error(fit, best), snr)
             leaked_to_noise = (math.pi * moved) ** 2 / 3 * snr
             if leaked_to_noise < 0.02:
@@ -123,7 +122,7 @@ class Tracker:
         self._derotation = derotation(self.cfo_subcarriers, PERIOD)
 
 
-def _measurement(score: float, snr: float, clipped: bool) -> Measurement:
+def _measurement(score: float, power: float, noise: float, clipped: bool) -> Measurement:
     if score <= _THRESHOLD:
         return ("clipped" if clipped else "not_detected"), None
-    return ("clipped" if clipped else "detected"), round(10 * math.log10(snr), 2)
+    return ("clipped" if clipped else "detected"), round(10 * math.log10(power / noise), 2)

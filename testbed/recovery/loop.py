@@ -44,10 +44,10 @@ class LinkHolder:
         )
         outcome, found = self._replace(failed, usable_db)
         time_s, probes, air_s = self._clock.now_s(), prober.probes - probes, prober.air_s - air_s
-        if outcome == "recovered" and found:
+        if found:
             # If the old pair works again the blocker has left, and the scheme earned nothing.
             (old,) = prober.probe([failed], "check")
-            if old.level_db >= usable_db:
+            if outcome == "recovered" and old.level_db >= usable_db:
                 outcome, found = "cleared", strongest([found, old])
         if prober.faults > faults:
             outcome = "fault"

@@ -13,13 +13,13 @@ from testbed.report import figures
 from testbed.report.digest import Digest
 from testbed.runs.reader import open_run
 
-_ORIGINS = {"sim": "Simulated (sim backend)"}
 _MAX_FAULTS_LISTED = 50
 
 
 def write_report(run_folder: str | Path) -> Path:
     run = open_run(run_folder)
-    digest, origin, trigger = Digest(run), _ORIGINS[run.bench.backend], run.bench.trigger
+    digest, trigger = Digest(run), run.bench.trigger
+    origin = f"{(run.manifest.origin or 'not started').capitalize()} ({run.bench.backend} backend)"
     floor_db = required_snr_db(trigger.threshold_se, trigger.omega_db)
     probes = {name: counts for name, counts in digest.scores.recovery_probes().items() if counts}
     templates = Environment(

@@ -18,6 +18,8 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     command: str
     backend: str
+    # simulated, emulated or measured. The radio tells: emulated boards also serve as `hardware`.
+    origin: str | None = None
     seed: int
     started: str
     versions: dict[str, str]

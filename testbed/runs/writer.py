@@ -40,6 +40,14 @@ class RunWriter:
             raise InputError(f"{self.folder}: {cause}; give --out a new folder") from None
         self._save()
 
+    def set_origin(self, origin: str) -> None:
+        self._manifest.origin = origin
+        self._save()
+
+    def labels(self) -> dict[str, Any]:
+        manifest = self._manifest
+        return {"run": str(self.folder), "backend": manifest.backend, "origin": manifest.origin}
+
     def __call__(self, event: Event) -> None:
         self._events.write(event.__pydantic_serializer__.to_json(event) + b"\n")
         self._events.flush()

@@ -14,10 +14,15 @@ from testbed.core.interfaces import Complex, RadioSettings, Real
 from testbed.phy import ssb
 from testbed.phy.arrays import Geometry, phasors
 from testbed.phy.budget import noise_dbm
-from testbed.sim.scene import Paths, Scene, Stream, generator
+from testbed.sim.scene import Paths, Stream, generator
+from testbed.sim.world import World
 
 # The clocks' drift within a piece is expanded to first order, which is exact to -60 dB at 50 ppm.
 _PIECE = 1536
+# A long buffer is transformed an excerpt at a time, faded in and out within the margins.
+_MARGIN = 256
+_FADE = np.sin(np.linspace(0, np.pi / 2, _MARGIN // 4)) ** 2
+_EXCERPT = np.concatenate([_FADE, np.ones(_PIECE + 2 * (_MARGIN - len(_FADE))), _FADE[::-1]])
 _HEADER = struct.Struct("<dddII")
 
 
@@ -68,8 +73,8 @@ class _Waves(NamedTuple):
 
 
 class Air:
-    def __init__(self, bench: config.Bench, scene: Scene) -> None:
-        self._sim, self._scene = bench.sim, scene
+    def __init__(self, bench: config.Bench, world: World) -> None:
+        self._sim, self._world, self._moves = bench.sim, world, 0
         arrays = bench.bs.array, bench.ms.array
         self._bs, self._ms = (Geometry.of(array, bench.signal.carrier_hz) for array in arrays)
         self.bs_errors, self.ms_errors = (
@@ -121,8 +126,12 @@ class Air:
         whole, fraction = divmod(time_s * bs_rate_hz + slip * count / 2, 1)
         feeds = step.departures @ emission.weights
         analog = feeds.shape[1] == 1
+        samples = emission.samples
+        if samples.shape[1] > len(_EXCERPT):
+            samples = _excerpt(samples, int(whole) - _MARGIN)
+            whole, self._waves = _MARGIN, None
         if self._waves is None or abs(self._waves.fraction - fraction) > 1e-3:
-            spectra = fft.fft(emission.samples if analog else feeds @ emission.samples)
+            spectra = fft.fft(samples if analog else feeds @ samples)
             self._waves = _waves(spectra, step.delay_s * bs_rate_hz, fraction)
         gains = weights @ step.arrivals * self._amplitude(emission)
         both = ((gains * feeds[:, 0] if analog else gains) @ self._waves.samples).reshape(2, -1)
@@ -139,23 +148,36 @@ class Air:
         return 10 ** (snr_db / 20) * math.sqrt(ssb.LENGTH / ssb.FFT_SIZE) / ssb.SYMBOL_RMS
 
     def _step_at(self, time_s: float) -> _Step:
+        if (moves := self._world.moves()) != self._moves:
+            self._moves, self._paths, self._step = moves, None, None
         if self._step and self._step.start_s <= time_s < self._step.end_s:
             return self._step
         paths = self._paths
         if paths is None or not paths.edges_s[0] <= time_s < paths.edges_s[-1]:
-            paths = self._paths = self._scene.paths(time_s)
+            paths = self._paths = self._world.scene.paths(time_s)
         edges_s = paths.edges_s
         row = min(max(int(edges_s.searchsorted(time_s, "right")) - 1, 0), len(edges_s) - 2)
         present = row, np.flatnonzero(paths.gain[row])
-        departures = self._bs.response(paths.aod_az_deg[present], paths.aod_el_deg[present])
+        departures = self._bs.response(
+            paths.aod_az_deg[present] - self._world.turned_deg("bs", time_s),
+            paths.aod_el_deg[present],
+        )
         departures *= paths.gain[present][:, None] * self.bs_errors
-        arrivals = self._ms.response(paths.aoa_az_deg[present], paths.aoa_el_deg[present])
+        arrivals = self._ms.response(
+            paths.aoa_az_deg[present] - self._world.turned_deg("ms", time_s),
+            paths.aoa_el_deg[present],
+        )
         start_s, end_s = edges_s[row : row + 2].tolist()
         self._waves = None
         self._step = _Step(
             start_s, end_s, departures, (arrivals * self.ms_errors).T, paths.delay_s[present]
         )
         return self._step
+
+
+def _excerpt(samples: Complex, first: int) -> Complex:
+    places = np.arange(len(_EXCERPT)) + first % samples.shape[1]
+    return (samples.take(places, axis=1, mode="wrap") * _EXCERPT).astype(np.complex64)
 
 
 def _waves(spectra: Complex, lags: Real, fraction: float) -> _Waves:

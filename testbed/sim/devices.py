@@ -1,19 +1,31 @@
-"""Simulated radios and arrays."""
+"""Simulated radios, arrays and positioners."""
 
 import numpy as np
 
 from testbed.core import config
-from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.core.interfaces import Complex, Identity, RadioSettings, Real
 from testbed.phy.arrays import quantise
 from testbed.sim.air import Air, Emission
 from testbed.sim.clock import SimClock
+from testbed.sim.motion import Axis
 
-_FULL_SCALE = 2048  # 12 bits
+FULL_SCALE = 2048  # 12 bits
 # Thermal noise at 0 dB of receiver gain. At the default gain it is 6 counts RMS.
-_NOISE_DBFS = -90
+NOISE_DBFS = -90
 
 
-class SimArray:
+class _Simulated:
+    def identity(self) -> Identity:
+        return {"origin": "simulated"}
+
+    def check(self) -> None:
+        """It cannot lose its settings."""
+
+    def close(self) -> None:
+        pass
+
+
+class SimArray(_Simulated):
     def __init__(self, array: config.Array) -> None:
         self._array = array
         self._codebook = np.zeros((0, array.elements), np.complex64)
@@ -33,7 +45,7 @@ class SimArray:
         self.weights = np.zeros(self._array.elements, np.complex64)
 
 
-class SimTransmitter:
+class SimTransmitter(_Simulated):
     """Feeds `array` from one channel, or each element from its own channel if there is none."""
 
     def __init__(self, array: SimArray | None) -> None:
@@ -54,12 +66,16 @@ class SimTransmitter:
         """What is on the air, packed for the MS's simulator."""
         if self._samples is None:
             return b""
-        direct = np.eye(len(self._samples), dtype=np.complex64)
-        weights = self._array.weights[:, None] if self._array else direct
+        if self._array is None:
+            weights = np.eye(len(self._samples), dtype=np.complex64)
+        else:
+            # The power is split evenly, so whatever an attenuator takes from an element is lost.
+            weights = self._array.weights[:, None]
+            weights = weights / ((np.abs(weights).max() or 1) * np.float32(len(weights) ** 0.5))
         return Emission(self._settings, weights, self._samples).pack()
 
 
-class SimReceiver:
+class SimReceiver(_Simulated):
     def __init__(
         self, air: Air, array: SimArray, clock: SimClock, switch_s: float, rng: np.random.Generator
     ) -> None:
@@ -78,8 +94,22 @@ class SimReceiver:
         self._clock.time_s += self._air.whole_samples_s(self._switch_s + count / rate_hz, rate_hz)
         signal = self._air.receive(self._settings, self._array.weights, start_s, count)
         counts = digitise(signal, self._settings.gain_db, self._rng)
-        counts *= 1 / _FULL_SCALE
+        counts *= 1 / FULL_SCALE
         return counts.view(np.complex64)
+
+
+class SimPositioner(_Simulated):
+    def __init__(self, axis: Axis, clock: SimClock) -> None:
+        self._axis, self._clock = axis, clock
+
+    def start_move(self, target: float) -> None:
+        self._axis.head_for(target, self._clock.time_s)
+
+    def position(self) -> float:
+        return float(self._axis.at(self._clock.time_s))
+
+    def is_at(self, target: float) -> bool:
+        return abs(self.position() - target) < 1e-6
 
 
 def digitise(signal: Complex, gain_db: float, rng: np.random.Generator) -> Real:
@@ -87,6 +117,6 @@ def digitise(signal: Complex, gain_db: float, rng: np.random.Generator) -> Real:
     counts = rng.standard_normal(2 * len(signal), np.float32)
     counts *= 0.5**0.5
     counts += signal.view(np.float32)
-    counts *= _FULL_SCALE * 10 ** ((_NOISE_DBFS + gain_db) / 20)
-    np.minimum(counts, _FULL_SCALE - 1, out=counts)
-    return np.rint(np.maximum(counts, -_FULL_SCALE, out=counts), out=counts)
+    counts *= FULL_SCALE * 10 ** ((NOISE_DBFS + gain_db) / 20)
+    np.minimum(counts, FULL_SCALE - 1, out=counts)
+    return np.rint(np.maximum(counts, -FULL_SCALE, out=counts), out=counts)

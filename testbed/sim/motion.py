@@ -1,4 +1,6 @@
-"""People who walk a route, never twice in quite the same way. Places are complex: x + jy."""
+"""What moves: people, who never walk quite the same way twice, and motors. Places are x + jy."""
+
+from typing import Any
 
 import numpy as np
 
@@ -40,3 +42,22 @@ class Walk:
         walked_s = time_s + self._lateness_s(time_s) - self._lateness_s(np.zeros(1))
         along = (self._walker.speed_m_s * walked_s + ahead_m) % (self._milestones[-1] or 1)
         return np.interp(along, self._milestones, self._corners)
+
+
+class Axis:
+    """A motor that heads for its target at a steady speed. `moves` counts changes of plan."""
+
+    def __init__(self, speed: float) -> None:
+        self.speed, self.target, self.moves = speed, 0.0, 0
+        self._from, self._since_s = 0.0, 0.0
+
+    def at(self, time_s: Any) -> Any:
+        reach = self.speed * np.maximum(time_s - self._since_s, 0)
+        return self._from + np.clip(self.target - self._from, -reach, reach)
+
+    def head_for(self, target: float, time_s: float, speed: float | None = None) -> None:
+        self._from, self._since_s, self.target = float(self.at(time_s)), time_s, target
+        self.speed, self.moves = speed or self.speed, self.moves + 1
+
+    def arrive(self) -> None:
+        self._from, self.moves = self.target, self.moves + 1

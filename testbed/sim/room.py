@@ -3,8 +3,9 @@
 Rays bounce once off any surface or twice off walls. Places are complex: x + jy.
 """
 
+import cmath
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from testbed.core import sim_config
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.budget import LIGHT_M_S, wavelength_m
 from testbed.sim.blockage import screen_amplitude
-from testbed.sim.motion import Meander, Walk
+from testbed.sim.motion import Axis, Meander, Walk
 from testbed.sim.scene import Paths, Stream, generator, second_of_steps
 
 _NEAREST_M = 0.05  # to a wall or to the other node
+_DUMMY_WIDTH_M = 0.4  # of the blocker on the rail
 
 
 class _Surface(NamedTuple):
@@ -40,15 +42,22 @@ class _Surface(NamedTuple):
 class RoomScene:
     duration_s = math.inf
 
-    def __init__(self, room: sim_config.Room, carrier_hz: float, seed: int) -> None:
+    def __init__(
+        self, room: sim_config.Room, carrier_hz: float, seed: int, rail: Axis | None = None
+    ) -> None:
         self._room, self._wavelength_m = room, wavelength_m(carrier_hz)
         self._bs = complex(*room.bs_position_m)
         rng = generator(seed, Stream.MOTION, 0)
         self._ms, self._sway = Walk(room.ms, rng), Meander(rng, 1.5, 6)
-        self._blockers = [
-            (blocker, Walk(blocker, generator(seed, Stream.MOTION, number)))
+        self._blockers: list[tuple[sim_config.Blocker, Callable[[Real], Complex]]] = [
+            (blocker, Walk(blocker, generator(seed, Stream.MOTION, number)).place)
             for number, blocker in enumerate(room.blockers, start=1)
         ]
+        if rail:
+            start = complex(*room.rail_from_m)
+            millimetre = cmath.rect(1e-3, math.radians(room.rail_heading_deg))
+            dummy = sim_config.Blocker(route_m=(room.rail_from_m,), width_m=_DUMMY_WIDTH_M)
+            self._blockers.append((dummy, lambda times: start + millimetre * rail.at(times)))
         width, depth = room.size_m
         corners = [0j, width + 0j, complex(width, depth), depth * 1j, 0j]
         walls = [_surface(start, end, room.wall_loss_db) for start, end in pairwise(corners)]
@@ -76,8 +85,8 @@ class RoomScene:
         ground_m = np.maximum(np.abs(legs).sum(axis=2), _NEAREST_M)
         rise_m = room.ms_height_m - room.bs_height_m
         length_m = np.hypot(ground_m, rise_m)
-        for blocker, walk in self._blockers:
-            amplitude *= self._shadow(blocker, walk.place(times), corners, ground_m)
+        for blocker, place in self._blockers:
+            amplitude *= self._shadow(blocker, place(times), corners, ground_m)
         free_space = self._wavelength_m / (4 * np.pi * length_m)
         heading_deg = (
             self._ms.course_deg(times)

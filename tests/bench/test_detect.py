@@ -60,6 +60,21 @@ def test_cells_come_strongest_first_at_any_rate(rng, tmp_path, scs_khz, oversamp
     assert first["snr_db"] == pytest.approx(20, abs=1.3)  # against both blocks' noise
 
 
+def test_an_inverted_spectrum_is_found_and_named(rng, tmp_path):
+    samples = one_block(rng, 20_000, 77, 5000, 15, cfo=1.3).conj()
+    (cell,) = testbed.detect(write_sigmf(tmp_path, samples.tobytes()))["cells"]
+    assert (cell["pci"], cell["pss_start"], cell["inverted"]) == (77, 5000, True)
+    assert cell["cfo_hz"] == pytest.approx(-39e3, abs=500)
+
+
+def test_power_is_the_same_from_integers_and_from_floats(rng, tmp_path):
+    samples = one_block(rng, 20_000, 77, 5000, 30) * np.float32(10**-1.5 / 4)
+    counts = np.rint(samples.view(np.float32) * 2**15).astype("<i2")
+    for data, datatype in ((samples, "cf32_le"), (counts, "ci16_le")):
+        (cell,) = testbed.detect(write_sigmf(tmp_path, data.tobytes(), datatype=datatype))["cells"]
+        assert cell["power_dbfs"] == pytest.approx(20 * np.log10(0.25 / 4), abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("described", "options", "words"),
     [

@@ -107,9 +107,9 @@ def test_the_bs_mutes_when_its_ms_is_killed_and_serves_the_next(tmp_path):
         log = [line.split(" ", 1)[1] for line in bs.communicate(timeout=30)[1].splitlines()]
     assert bs.returncode == 0
     assert log[-3:] == [
-        "muted: nothing from the MS for 1.5 s",
+        "muting: nothing from the MS for 1.5 s",
         "transmitting for an MS",
-        "muted: the MS left",
+        "muting: the MS left",
     ]
 
 

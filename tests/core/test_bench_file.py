@@ -4,7 +4,7 @@ from testbed.core.bench_file import load_bench, profiles
 from testbed.core.errors import InputError
 from tests.benches import ROOT, small_bench_file
 
-CLEAN = '[bs]\nbeamforming = "digital"\ntx_gain_db = -3\n'
+CLEAN = '[bs]\nbeamforming = "digital"\ntx_gain_db = -30\n'
 
 
 @pytest.mark.parametrize("name", [*profiles(), ROOT / "examples/canyon.toml"])
@@ -19,7 +19,7 @@ def test_shipped_benches_load(name):
         CLEAN.replace("\n", "\r\n\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.upper().encode(),
-        CLEAN.replace("-3", '"-3"').encode(),
+        CLEAN.replace("-30", '"-30"').encode(),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
@@ -42,6 +42,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         ("signal.scs_khz = 60", "signal.scs_khz is 60; it should be 15, 30 or 120"),
         ("signal.scs_khz = 15", "signal.scs_khz is 15; two clocks within 25 ppm can be 93"),
         ('backend = "simm"', "backend is 'simm'; it should be 'sim'"),
+        ("bs.tx_gain_db = -3", "bs.tx_gain_db is -3.0; max_tx_gain_db caps it at -10"),
+        ('ms.radio.uri = "ip:"', "ms.radio.uri is 'ip:'; write it as"),
+        ("ms.converter.if = 1", "ms.converter.if is 1; no such setting"),
+        ('ms.board.chips = [{ label = "a", elements = [0, 1] }]', "0 to 7, exactly once"),
+        ("bs.board.amplifiers.pa_on_v = 0", "pa_on_v is 0; allowed -4.8 to -0.6"),
         ('experiment.schemes = ["lsmt"]', "experiment.schemes.0 is 'lsmt'; it should be 'exh"),
         ('link.address = "127.0.0.1"', "link.address is '127.0.0.1'; write it as tcp://HOST:PORT"),
         ("trigger.threshold_se = 12", "trigger.threshold_se is 12.0; no link can exceed se_max"),

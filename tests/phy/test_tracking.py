@@ -23,6 +23,14 @@ def test_snr_is_right_on_average(rng, snr_db, dc):
     assert mean_snr_db(measured) == pytest.approx(snr_db, abs=0.3)
 
 
+def test_a_change_in_the_noise_is_not_hidden_by_pooling(rng):
+    tracker = Tracker(7, 12)
+    assert np.std([snr_db for _, snr_db in tracker.measure(captures(rng, 32, 20))]) < 0.15
+    assert mean_snr_db(tracker.measure(captures(rng, 8, 15) * 10**0.25)) == pytest.approx(
+        15, abs=0.5
+    )
+
+
 def test_echoes_within_the_prefix_count_as_signal(rng):
     rows = captures(rng, 60, 25, taps=((0, 0.8), (7.4, 0.6j)))
     assert mean_snr_db(Tracker(7, 12).measure(rows)) == pytest.approx(25, abs=0.4)

@@ -8,10 +8,16 @@ from testbed.link.messages import Start
 from testbed.nodes.terms import radio_settings, terms_of
 from testbed.phy import ssb
 from testbed.phy.acquisition import find_pss
-from tests.benches import path_gain, trace_arrays, trace_bench
+from testbed.sim.clock import SimClock
+from testbed.sim.world import World
+from tests.benches import bench_with, path_gain, trace_arrays, trace_bench
 from tests.signals import UNIT_SNR_NOISE
 
 LONE_ELEMENTS = {"bs.array.elements": 1, "ms.array.elements": 1}
+
+
+def mobile_of(bench):
+    return simulated.SimulatedMs(bench, World(bench), SimClock())
 
 
 def listening(folder, snr_db, changes=None, delay_s=0.0):
@@ -19,7 +25,7 @@ def listening(folder, snr_db, changes=None, delay_s=0.0):
     bench = trace_bench(folder, arrays, LONE_ELEMENTS | (changes or {}))
     station, emission = simulated.base_station(bench)
     station.handle("ms", Start(terms=terms_of(bench)))
-    ms = simulated.SimulatedMs(bench)
+    ms = mobile_of(bench)
     ms.air.hear(emission())
     ms.array.apply(np.ones(1, complex))
     ms.radio.configure(radio_settings(bench, bench.ms.rx_gain_db))
@@ -28,7 +34,7 @@ def listening(folder, snr_db, changes=None, delay_s=0.0):
 
 def test_samples_are_the_burst_on_the_bss_own_clock(tmp_path):
     ms = listening(tmp_path, 0, {"sim.bs_clock_ppm": 25, "sim.ms_clock_ppm": -25}, delay_s=1e-7)
-    settings, start_s = radio_settings(ms._bench, 0), 0.0123
+    settings, start_s = radio_settings(bench_with(), 0), 0.0123
     samples = ms.air.receive(settings, ms.array.weights, start_s, 4000)
     time_s = start_s + np.arange(4000) / (30.72e6 * (1 - 25e-6))
     sent_at = (time_s - 1e-7) * 30.72e6 * (1 + 25e-6)
@@ -65,6 +71,6 @@ def test_a_silent_bs_leaves_only_noise(tmp_path):
 def test_element_errors_have_the_size_asked_for(tmp_path):
     changes = {"ms.array.elements": 256, "sim.gain_error_db": 2, "sim.phase_error_deg": 20}
     bench = trace_bench(tmp_path, trace_arrays([1e-5] * 2), changes)
-    errors = simulated.SimulatedMs(bench).air.ms_errors
+    errors = mobile_of(bench).air.ms_errors
     assert np.std(20 * np.log10(np.abs(errors))) == pytest.approx(2, rel=0.15)
     assert np.std(np.angle(errors, deg=True)) == pytest.approx(20, rel=0.15)

@@ -1,0 +1,158 @@
+"""The tables of a bench file that describe boards. See docs/bench-file.md."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from testbed.core.section import AnyCase, Section, between, refuse
+
+Node = Literal["bs", "ms"]
+NODES: tuple[Node, Node] = ("bs", "ms")
+
+
+def _check_uri(uri: str | None, *schemes: str) -> str | None:
+    # Without a host, libiio would search the network and take whatever it found.
+    if uri is not None:
+        scheme, _, place = uri.partition(":")
+        if scheme not in schemes or not (uri.isascii() and (place.strip() or scheme == "local")):
+            examples = "ip:192.168.2.1" + (" or serial:/dev/ttyACM0" if "serial" in schemes else "")
+            raise ValueError(f"write it as, for example, {examples}")
+    return uri
+
+
+class Radio(Section):
+    uri: str | None = None
+    serial: str | None = Field(None, min_length=4)
+    channels: tuple[Annotated[int, Field(ge=0, le=3)], ...] = Field((0,), min_length=1)
+    crystal_hz: int | None = between(None, 39_992_000, 40_008_000)
+
+    @field_validator("uri")
+    @classmethod
+    def _is_iio(cls, uri: str | None) -> str | None:
+        return _check_uri(uri, "ip", "usb", "local")
+
+    @field_validator("channels")
+    @classmethod
+    def _rise(cls, channels: tuple[int, ...]) -> tuple[int, ...]:
+        if list(channels) != sorted(set(channels)):
+            raise ValueError("list each channel once, in rising order")
+        return channels
+
+
+class Converter(Section):
+    """A mixer between the radio and the array. An LO above the carrier inverts the spectrum."""
+
+    if_hz: float = between(2.2e9, 47e6, 6e9)
+    lo_side: Annotated[Literal["low", "high"], AnyCase] = "low"
+    synthesiser: Annotated[Literal["manual", "adf4159"], AnyCase] = "manual"
+    lo_divider: int = between(1, 1, 64)
+
+    def lo_hz(self, carrier_hz: float) -> float:
+        return carrier_hz + (self.if_hz if self.lo_side == "high" else -self.if_hz)
+
+
+class Chip(Section):
+    """`elements` are those on its channels 0 to 3, and -1 marks an unused channel."""
+
+    label: str
+    elements: tuple[Annotated[int, Field(ge=-1, le=255)], ...] = Field(min_length=1, max_length=4)
+    select: int = between(0, 0, 63)
+    address: int = between(0, 0, 3)
+    radio_channel: int = between(0, 0, 3)
+
+
+class Amplifiers(Section):
+    """External amplifiers whose gates the chips bias. 0 V on a powered gate destroys them."""
+
+    pa_on_v: float = between(-1.1, -4.8, -0.6)
+    pa_off_v: float = between(-2.5, -4.8, -2)
+    lna_on_v: float | None = between(None, -4.8, 0)
+    lna_off_v: float = between(-2, -4.8, 0)
+    supply_pin: str | None = None
+
+
+class Board(Section):
+    driver: Annotated[str, AnyCase] = "adar1000"
+    uri: str | None = None
+    chips: tuple[Chip, ...] | None = Field(None, min_length=1, max_length=256)
+    phase_sign: Literal[1, -1] = 1
+    pins: dict[str, Literal[0, 1]] = Field(default_factory=dict)
+    amplifiers: Amplifiers | None = None
+    options: dict[str, str | int | float | bool] = Field(default_factory=dict)
+
+    def wiring(self, elements: int) -> tuple[Chip, ...]:
+        """By default the elements fill chips in order, and chips fill select lines."""
+        return self.chips or tuple(
+            Chip(
+                label=f"csb{first // 16 + 1}_chip{first // 4 % 4 + 1}",
+                elements=tuple(range(first, min(first + 4, elements))),
+                select=first // 16,
+                address=first // 4 % 4,
+            )
+            for first in range(0, elements, 4)
+        )
+
+    @property
+    def serial_port(self) -> str | None:
+        return self.uri[7:] if self.uri and self.uri.startswith("serial:") else None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.driver == "adar1000":
+            try:
+                _check_uri(self.uri, "ip", "usb", "local", "serial")
+            except ValueError as error:
+                raise refuse("uri", self.uri, str(error)) from None
+        places = [(chip.select, chip.address) for chip in self.chips or ()]
+        labels = [chip.label.lower() for chip in self.chips or ()]
+        if len(set(places)) < len(places) or len(set(labels)) < len(labels):
+            raise refuse("chips", labels, "give each chip its own label, and select or address")
+        for select, _ in places:
+            if (select, 0) not in places:
+                remedy = f"select line {select} needs a chip at address 0, which addresses them all"
+                raise refuse("chips", labels, remedy)
+        supply = self.amplifiers and self.amplifiers.supply_pin
+        if supply and supply.lower() in map(str.lower, self.pins):
+            raise refuse("pins", self.pins, f"remove {supply}: only the bias sequence may drive it")
+        return self
+
+
+class Positioner(Section):
+    """Positions are in the controller's own units: degrees for GS-232, millimetres for GRBL."""
+
+    driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "grbl"
+    port: str | None = None
+    baud: int | None = between(None, 1200, 1_000_000)
+    speed: float = between(100, 0.01, 10_000)
+    homing: Annotated[Literal["switches", "none"], AnyCase] = "switches"
+
+
+class Turntable(Positioner):
+    driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "gs232"
+    speed: float = between(6, 0.01, 10_000)
+    node: Annotated[Node, AnyCase] = "ms"
+    units_per_deg: float | None = between(None, -1000, 1000)
+
+    @property
+    def scale(self) -> float:
+        """GS-232 counts clockwise, like a compass, and azimuth here runs the other way."""
+        return self.units_per_deg or (-1 if self.driver == "gs232" else 1)
+
+
+class Rail(Positioner):
+    travel: float = between(1000, -100_000, 100_000)
+    pause_s: float = between(1, 0, 3600)
+
+    @model_validator(mode="after")
+    def _is_reachable(self) -> Self:
+        if self.driver == "gs232" and not 0 < self.travel < 360:
+            raise refuse("travel", self.travel, "a GS-232 rotator allows 1 to 359 degrees")
+        return self
+
+
+class Emulator(Section):
+    """Latencies are slept in wall time, and pass in the scene too."""
+
+    attribute_s: float = between(0, 0, 1)
+    serial_s: float = between(0, 0, 1)
+    buffer_s: float = between(0, 0, 1)

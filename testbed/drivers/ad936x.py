@@ -1,0 +1,173 @@
+"""A Pluto, or another AD936x radio, as a transmitter or a receiver."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from testbed.core import board_config
+from testbed.core.errors import DeviceError, bad_value
+from testbed.core.interfaces import Complex, Identity, RadioSettings
+from testbed.drivers import libiio
+from testbed.drivers.ad936x_chip import MIN_TX_GAIN_DB, Transceivers
+from testbed.drivers.connection import Connection
+
+_RX_FULL_SCALE, _TX_FULL_SCALE = 2048, 32767
+# The DAC core's source for channel 0. It falls back to the tone generator when a buffer is freed.
+_DAC_SOURCE, _DAC_CHANNEL_STRIDE = 0x80000418, 0x80
+
+
+class _Radio:
+    _transmits: bool
+
+    def __init__(self, name: str, radio: board_config.Radio, timeout_s: float) -> None:
+        self._name, self._channels = name, radio.channels
+        self._serial: str | None = None
+        self._wanted: RadioSettings | None = None
+        self._made: RadioSettings | None = None
+
+        def connect() -> Transceivers:
+            self._made = None
+            chips = Transceivers(name, radio, timeout_s)
+            if self._serial not in (None, chips.serial):
+                raise DeviceError(f"{name}: radio {chips.serial} has replaced {self._serial}")
+            self._serial = chips.serial
+            return chips
+
+        self._connection = Connection(name, connect, Transceivers.close)
+
+    def identity(self) -> Identity:
+        with self._connection as chips:
+            made = vars(self._made) if self._made else {}
+            return chips.identity | made
+
+    def refuse_unless_possible(self, settings: RadioSettings) -> None:
+        with self._connection as chips:
+            chips.refuse_unless_possible(settings, self._transmits)
+
+    def configure(self, settings: RadioSettings) -> RadioSettings:
+        before, self._wanted = self._wanted, settings
+        with self._connection as chips:
+            if self._made and before and replace(before, gain_db=settings.gain_db) == settings:
+                self._made = replace(self._made, gain_db=self._set_gain(chips, settings.gain_db))
+            else:
+                self._made = None
+            return self._tuned(chips)
+
+    def mute(self) -> None:
+        self._connection.insist(self._silence)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _silence(self, chips: Transceivers) -> None:
+        chips.silence()
+
+    def _tuned(self, chips: Transceivers) -> RadioSettings:
+        if self._made is None:
+            assert self._wanted is not None, "configure comes first"
+            self._silence(chips)
+            chips.rx_buffer = None
+            tuned = chips.tune(self._wanted, self._transmits)
+            self._made = replace(tuned, gain_db=self._set_gain(chips, tuned.gain_db))
+        return self._made
+
+    def _set_gain(self, chips: Transceivers, gain_db: float) -> float:
+        raise NotImplementedError
+
+
+class Ad936xReceiver(_Radio):
+    """Two channels are summed, which joins the halves of an array such as the Phaser's."""
+
+    _transmits = False
+
+    def check(self) -> None:
+        with self._connection as chips:
+            if chips.tx_lo_is_on():
+                raise DeviceError(f"{self._name}: it has restarted, or another program uses it")
+
+    def capture(self, count: int) -> Complex:
+        width = 2 * len(self._channels)
+        with self._connection as chips:
+            self._tuned(chips)
+            # A buffer's size is fixed when it is made, whatever is asked of it later.
+            if chips.rx_buffer is None or len(chips.rx_buffer) != 2 * width * count:
+                self._make_buffer(chips, count)
+            chips.rx_buffer.refill()
+            counts = np.frombuffer(chips.rx_buffer.read(), "<i2")
+            if len(counts) != width * count:
+                raise DeviceError(
+                    f"{self._name}: it gave {len(counts) // width} of {count} samples"
+                )
+        samples = counts * np.float32(1 / _RX_FULL_SCALE)
+        if width > 2:
+            samples = _combined(samples.reshape(count, -1, 2))
+        return samples.view(np.complex64).ravel()
+
+    def _make_buffer(self, chips: Transceivers, count: int) -> None:
+        chips.rx_buffer = None
+        # Queued blocks would hold samples from before a beam change. A lone block is filled only
+        # once it is asked for.
+        chips.rx_data.set_kernel_buffers_count(1)
+        for channel in chips.rx_data.channels:
+            if channel.scan_element:
+                channel.enabled = channel.index // 2 in self._channels
+        chips.rx_buffer = libiio.load("iio").Buffer(chips.rx_data, count)
+
+    def _set_gain(self, chips: Transceivers, gain_db: float) -> float:
+        return chips.set_rx_gain(gain_db)
+
+
+def _combined(samples: np.ndarray) -> np.ndarray:
+    """The mean over channels, but full scale wherever one clipped, so that clipping still shows."""
+    mean = samples.mean(axis=1)
+    clipped = np.abs(samples).max(axis=1) >= (_RX_FULL_SCALE - 1) / _RX_FULL_SCALE
+    return np.where(clipped, np.copysign(np.float32(1), mean), mean)
+
+
+class Ad936xTransmitter(_Radio):
+    _transmits = True
+
+    def __init__(
+        self, name: str, radio: board_config.Radio, timeout_s: float, max_gain_db: float
+    ) -> None:
+        super().__init__(name, radio, timeout_s)
+        self._max_gain_db = max_gain_db
+        self._source_register = _DAC_SOURCE + _DAC_CHANNEL_STRIDE * radio.channels[0]
+        self._source: int | None = None  # set while transmitting
+
+    def configure(self, settings: RadioSettings) -> RadioSettings:
+        if not MIN_TX_GAIN_DB <= settings.gain_db <= self._max_gain_db:
+            remedy = f"allowed {MIN_TX_GAIN_DB} to max_tx_gain_db ({self._max_gain_db:g})"
+            raise bad_value(self._name, "tx_gain_db", settings.gain_db, remedy)
+        return super().configure(settings)
+
+    def transmit(self, samples: Complex) -> None:
+        if np.abs(samples.astype(np.complex64).view(np.float32)).max() > 1:
+            raise ValueError("samples exceed full scale, and would wrap round in the converter")
+        counts = np.rint(samples * _TX_FULL_SCALE)
+        with self._connection as chips:
+            gain_db, sdr = self._tuned(chips).gain_db, chips.sdr
+            sdr.tx_destroy_buffer()
+            sdr.tx_enabled_channels, sdr.tx_cyclic_buffer = list(self._channels), True
+            sdr.tx(counts[0] if len(counts) == 1 else list(counts))
+            if self._source is None:
+                chips.power_tx_lo(True)
+                chips.set_tx_gain(gain_db)
+                self._source = chips.tx_data.reg_read(self._source_register)
+
+    def check(self) -> None:
+        with self._connection as chips:
+            if chips.tx_data.reg_read(self._source_register) != self._source or not self._made:
+                raise DeviceError(f"{self._name}: it has stopped transmitting")
+            if not chips.tx_lo_is_on():
+                raise DeviceError(f"{self._name}: another program has silenced it")
+
+    def _silence(self, chips: Transceivers) -> None:
+        self._source = None
+        chips.silence()
+
+    def _set_gain(self, chips: Transceivers, gain_db: float) -> float:
+        made_db = chips.set_tx_gain(gain_db)
+        if self._source is None:
+            chips.set_tx_gain(MIN_TX_GAIN_DB)  # it was only tried, with the LO off
+        return made_db

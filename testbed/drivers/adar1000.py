@@ -1,0 +1,224 @@
+"""An array on any number of ADAR1000s, receiving or transmitting.
+
+The chips are never reset: that puts 0 V on the amplifiers' gates, whose supply may be on. Every
+register that matters is written instead, the gates' first.
+"""
+
+import secrets
+from collections.abc import Iterator
+
+import numpy as np
+
+from testbed.core import config
+from testbed.core.board_config import Amplifiers, Chip
+from testbed.core.errors import DeviceError
+from testbed.core.interfaces import Complex, Identity, Index
+from testbed.drivers import adar1000_registers as reg
+from testbed.drivers.adar1000_bus import Bus, Write, open_bus
+from testbed.drivers.connection import Connection
+from testbed.phy.arrays import quantise, unit_norm
+
+_ADC_POLLS = 20
+
+
+class Adar1000Array:
+    def __init__(
+        self, name: str, station: config.Station, transmits: bool, timeout_s: float
+    ) -> None:
+        self._name, self._array, self._board = name, station.array, station.board
+        self._side = reg.TX if transmits else reg.RX
+        self._chips = station.board.wiring(station.array.elements)
+        self._leaders = [chip for chip in self._chips if chip.address == 0]
+        self._beams: Index = np.zeros((0, station.array.elements, 3), int)
+        self._ready = self._loaded = self._on = self._from_ram = False
+        self._selected: int | None = None
+        self._mark = 0
+
+        def connect() -> Bus:
+            self._ready = self._loaded = self._on = False
+            self._selected = None
+            return open_bus(name, station.board.uri or "", self._chips, timeout_s)
+
+        self._connection = Connection(name, connect, lambda bus: bus.close())
+
+    def identity(self) -> Identity:
+        with self._connection as bus:
+            if not self._ready:
+                self._prove_wiring(bus)
+            return bus.identity | {"temperature_c": [self._celsius(bus, c) for c in self._chips]}
+
+    def load(self, codebook: Complex) -> None:
+        self._beams, self._loaded, self._selected = self._encode(codebook)[0], False, None
+        with self._connection as bus:
+            self._prepare(bus)
+
+    def select(self, beam: int) -> None:
+        if beam == self._selected and self._connection.is_open:
+            return
+        with self._connection as bus:
+            self._prepare(bus)
+            if beam < reg.RAM_BEAMS:
+                fetch = self._to_all(self._side.fetch, reg.FETCH | beam, then_clock=True)
+                self._show(bus, fetch, from_ram=True)
+            else:
+                self._show(bus, self._staging(self._beams[beam]), from_ram=False)
+        self._selected = beam
+
+    def apply(self, weights: Complex) -> Complex:
+        words, made = self._encode(weights)
+        with self._connection as bus:
+            self._prepare(bus)
+            self._show(bus, self._staging(words), from_ram=False)
+        return unit_norm(made)
+
+    def go_safe(self) -> None:
+        self._connection.insist(self._turn_off)
+
+    def check(self) -> None:
+        with self._connection as bus:
+            marks = bus.read([(chip, reg.SCRATCH) for chip in self._chips])
+            for chip, mark in zip(self._chips, marks, strict=True):
+                if mark != self._mark or not self._ready:
+                    raise DeviceError(f"{self._name}: {chip.label} has lost its settings")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _encode(self, weights: Complex) -> tuple[Index, Complex]:
+        return reg.encode(quantise(weights, self._array), self._board.phase_sign)
+
+    def _show(self, bus: Bus, staging: list[Write], from_ram: bool) -> None:
+        self._selected = None
+        if from_ram != self._from_ram:
+            staging = self._to_all(reg.MEMORY, _memory(from_ram)) + staging
+        bus.write(staging + self._to_all(reg.LATCH, self._side.latch))
+        self._from_ram = from_ram
+        if not self._on:
+            self._turn_on(bus)
+
+    def _staging(self, words: Index) -> list[Write]:
+        side = self._side
+        return [
+            Write(chip, register, value)
+            for chip, channel, element in self._wired()
+            for register, value in zip(
+                (side.gain + channel, side.phase + 2 * channel, side.phase + 2 * channel + 1),
+                words[element].tolist(),
+                strict=True,
+            )
+        ]
+
+    def _prepare(self, bus: Bus) -> None:
+        if not self._ready:
+            self._turn_off(bus)
+            self._prove_wiring(bus)
+            self._write_and_verify(bus, reg.CONSTANTS)
+            for pin, level in self._board.pins.items():
+                bus.set_pin(pin, level)
+            self._mark = 0x80 + secrets.randbelow(0x7F)
+            self._write_and_verify(bus, {reg.SCRATCH: self._mark})
+            self._ready = True
+        if not self._loaded:
+            bus.write(
+                [
+                    Write(chip, self._side.ram + 16 * position + 4 * channel + offset, value)
+                    for position, words in enumerate(self._beams[: reg.RAM_BEAMS].tolist())
+                    for chip, channel, element in self._wired()
+                    for offset, value in enumerate(words[element])
+                ]
+            )
+            self._loaded = True
+
+    def _turn_off(self, bus: Bus) -> None:
+        """Safe from any state, known or not: the supply goes, then the gates pinch off."""
+        self._on, self._selected, self._from_ram = False, None, False
+        # Also where the bench names no amplifiers: pinching off ones it forgot does no harm.
+        amplifiers = self._board.amplifiers or Amplifiers()
+        if amplifiers.supply_pin:
+            bus.set_pin(amplifiers.supply_pin, 0)
+        gates = [
+            first + channel for first in (reg.PA_BIAS_OFF, reg.PA_BIAS_ON) for channel in range(4)
+        ]
+        off = dict.fromkeys(gates, reg.bias_code(amplifiers.pa_off_v))
+        off |= dict.fromkeys(
+            (reg.LNA_BIAS_OFF, reg.LNA_BIAS_ON), reg.bias_code(amplifiers.lna_off_v)
+        )
+        drive = reg.BIAS_FOLLOWS_SWITCH | (0 if amplifiers.lna_on_v is None else reg.DRIVE_LNA_BIAS)
+        off |= {reg.TX.enables: 0, reg.RX.enables: 0, reg.SWITCH: reg.DRIVE_SWITCH}
+        off |= {reg.MEMORY: _memory(from_ram=False), reg.BIAS_ENABLES: drive}
+        self._write_and_verify(bus, off)
+
+    def _turn_on(self, bus: Bus) -> None:
+        amplifiers, on = self._board.amplifiers, []
+        if amplifiers:
+            # The chips may have lost power since the gates were set, and with it their bias.
+            self._verify(bus, {reg.SCRATCH: self._mark})
+            if amplifiers.supply_pin:
+                bus.set_pin(amplifiers.supply_pin, 1)
+        for chip, channel, _ in self._wired():
+            if amplifiers and self._side is reg.TX:
+                on.append(Write(chip, reg.PA_BIAS_ON + channel, reg.bias_code(amplifiers.pa_on_v)))
+        for chip in self._chips:
+            if amplifiers and self._side is reg.RX and amplifiers.lna_on_v is not None:
+                on.append(Write(chip, reg.LNA_BIAS_ON, reg.bias_code(amplifiers.lna_on_v)))
+            used = sum(
+                reg.FIRST_CHANNEL >> at for at, each in enumerate(chip.elements) if each >= 0
+            )
+            on.append(Write(chip, self._side.enables, used | reg.ALL_STAGES))
+        bus.write(on + self._to_all(reg.SWITCH, reg.DRIVE_SWITCH | self._side.switch))
+        self._on = True
+
+    def _prove_wiring(self, bus: Bus) -> None:
+        """Each chip answers for itself, and hears its own select line's writes to all."""
+        places = [(chip, reg.SCRATCH) for chip in self._chips]
+        own = [Write(chip, reg.SCRATCH, at % 127 + 1) for at, chip in enumerate(self._chips)]
+        shared = [Write(c, reg.TO_ALL | reg.SCRATCH, 0x40 + c.select) for c in self._leaders]
+        for writes, expected in (
+            (own, [write.value for write in own]),
+            (shared, [0x40 + chip.select for chip in self._chips]),
+        ):
+            bus.write(writes)
+            for chip, wanted, read in zip(self._chips, expected, bus.read(places), strict=True):
+                if read != wanted:
+                    raise self._disagreement(chip, reg.SCRATCH, wanted, read)
+
+    def _write_and_verify(self, bus: Bus, values: dict[int, int]) -> None:
+        bus.write([Write(chip, *each) for each in values.items() for chip in self._chips])
+        self._verify(bus, values)
+
+    def _verify(self, bus: Bus, values: dict[int, int]) -> None:
+        places = [(chip, register) for chip in self._chips for register in values]
+        for (chip, register), read in zip(places, bus.read(places), strict=True):
+            if read != values[register]:
+                raise self._disagreement(chip, register, values[register], read)
+
+    def _disagreement(self, chip: Chip, register: int, wanted: int, read: int) -> DeviceError:
+        return DeviceError(
+            f"{self._name}: register {register:#x} of {chip.label} reads {read:#x} instead of "
+            f"{wanted:#x}; check the chip's power and SPI wiring, and its select ({chip.select}) "
+            f"and address ({chip.address})"
+        )
+
+    def _celsius(self, bus: Bus, chip: Chip) -> float:
+        bus.write(
+            [Write(chip, reg.ADC_CONTROL, reg.ADC_ON | start) for start in (0, reg.ADC_START)]
+        )
+        for _ in range(_ADC_POLLS):
+            control, code = bus.read([(chip, reg.ADC_CONTROL), (chip, reg.ADC_OUTPUT)])
+            if control & reg.ADC_DONE:
+                bus.write([Write(chip, reg.ADC_CONTROL, 0)])
+                return reg.celsius(code)
+        raise DeviceError(f"{self._name}: {chip.label} does not finish measuring its temperature")
+
+    def _to_all(self, register: int, value: int, then_clock: bool = False) -> list[Write]:
+        return [Write(chip, reg.TO_ALL | register, value, then_clock) for chip in self._leaders]
+
+    def _wired(self) -> Iterator[tuple[Chip, int, int]]:
+        for chip in self._chips:
+            for channel, element in enumerate(chip.elements):
+                if element >= 0:
+                    yield chip, channel, element
+
+
+def _memory(from_ram: bool) -> int:
+    return reg.BYPASS_BIAS_RAM | (0 if from_ram else reg.BYPASS_BEAM_RAM)

@@ -1,0 +1,72 @@
+"""Loads ADI's libraries, which only real and emulated boards need, and opens IIO contexts."""
+
+import ctypes
+import ctypes.util
+import errno
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from testbed.core.errors import TestbedError
+
+_REMEDY = (
+    "install libiio 0.24 to 0.26 (apt install libiio0, or conda-forge's libiio-c) and run "
+    "pip install pylibiio==0.25 pyadi-iio==0.0.21; the sim backend needs neither"
+)
+
+
+def load(module: str) -> Any:
+    """Import `iio` or `adi`."""
+    try:
+        return import_module(module)
+    except (ImportError, OSError, AttributeError) as error:
+        raise TestbedError(
+            f"pylibiio {_installed('pylibiio')} cannot work with the C library "
+            f"({ctypes.util.find_library('iio') or 'not installed'}): {error}; {_REMEDY}"
+        ) from None
+
+
+def versions() -> dict[str, str]:
+    library = load("iio").version
+    if library[0] != 0:
+        raise TestbedError(f"libiio is version {library[0]}.{library[1]}; {_REMEDY}")
+    load("adi")
+    found = {name: _installed(name) for name in ("pylibiio", "pyadi-iio", "pyserial")}
+    return {"libiio": f"{library[0]}.{library[1]}", **found}
+
+
+def open_context(uri: str, timeout_s: float) -> Any:
+    if not uri:
+        raise OSError(errno.EDESTADDRREQ, "the bench gives it no uri")
+    context = load("iio").Context(uri)
+    context.set_timeout(round(1000 * timeout_s))
+    return context
+
+
+def origin_of(context: Any) -> str:
+    return "emulated" if "emulator" in context.attrs else "measured"
+
+
+def usb_contexts() -> dict[str, str]:
+    """The description of each URI. pylibiio's own scan would search the network too."""
+    iio = load("iio")
+    scan, found = iio._create_scan_context(b"usb", 0), ctypes.POINTER(iio._ContextInfoPtr)()
+    try:
+        count = iio._get_context_info_list(scan, ctypes.byref(found))
+        contexts = {
+            iio._context_info_get_uri(info).decode(): iio._context_info_get_description(
+                info
+            ).decode()
+            for info in found[:count]
+        }
+        iio._context_info_list_free(found)
+    finally:
+        iio._destroy_scan_context(scan)
+    return contexts
+
+
+def _installed(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "(not installed)"

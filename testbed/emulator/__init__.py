@@ -1,0 +1,1 @@
+"""Boards on loopback ports and ptys, whose samples follow their latched registers."""

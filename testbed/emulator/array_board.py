@@ -1,0 +1,95 @@
+"""A node's ADAR1000s, the amplifiers they bias, and the wiring to its elements."""
+
+import numpy as np
+
+from testbed.core import config
+from testbed.core.interfaces import Complex
+from testbed.emulator.adar1000 import TX, Chip, SelectLine, Side
+
+# Gate voltages: below the first an amplifier passes nothing, and above the second it burns.
+_PINCH_OFF_V, _BURN_V = -1.75, -0.5
+
+
+class ArrayBoard:
+    def __init__(self, name: str, station: config.Station) -> None:
+        self.name, self._board = name, station.board
+        self.wiring = station.board.wiring(station.array.elements)
+        self.damage: list[str] = []
+        self.changes = 0
+        # Faults of the wiring: the element that each connector leads to, and what it does there.
+        self.leads_to = np.arange(station.array.elements)
+        self.factors = np.ones(station.array.elements, np.complex64)
+        self.phase_sign: int = station.board.phase_sign
+        self.lines = {chip.select: SelectLine(self._changed) for chip in self.wiring}
+        self._chips = [Chip() for _ in self.wiring]
+        for wired, chip in zip(self.wiring, self._chips, strict=True):
+            self.lines[wired.select].chips[wired.address] = chip
+        self._burnt: set[tuple[int, int]] = set()
+        amplifiers = station.board.amplifiers
+        self._supply_pin = ((amplifiers and amplifiers.supply_pin) or "").lower()
+        self.pins = dict.fromkeys(
+            filter(None, [*map(str.lower, station.board.pins), self._supply_pin]), 0
+        )
+        self.power_on()
+
+    def power_on(self) -> None:
+        self.pins = dict.fromkeys(self.pins, 0)
+        self.supply_is_on = False
+        for chip in self._chips:
+            chip.reset()
+        if self._board.amplifiers and not self._supply_pin:
+            # Someone else's power-up sequence has pinched the gates off and raised the supply.
+            for chip in self._chips:
+                for register in (*range(0x29, 0x2D), *range(0x46, 0x4A)):
+                    chip.write(register, 132)
+                chip.write(0x38, 0x60)
+            self.supply_is_on = True
+        self.changes += 1
+
+    def set_pin(self, name: str, level: int) -> None:
+        self.pins[name] = level
+        if name == self._supply_pin:
+            rising, self.supply_is_on = level and not self.supply_is_on, bool(level)
+            if rising:
+                self._burn_above(_PINCH_OFF_V, "was not pinched off when its supply rose")
+        self.changes += 1
+
+    def weights(self, side: Side, radio_channel: int) -> Complex:
+        """From one of the radio's channels to each element."""
+        weights = [0j] * len(self.leads_to)
+        # A board's other pins, such as the Phaser's LO switches, must be as its profile says.
+        if all(self.pins[name.lower()] == level for name, level in self._board.pins.items()):
+            for number, (wired, chip) in enumerate(zip(self.wiring, self._chips, strict=True)):
+                if wired.radio_channel == radio_channel:
+                    for channel, weight in enumerate(chip.weights(side)[: len(wired.elements)]):
+                        if wired.elements[channel] >= 0 and self._amplifies(side, number, channel):
+                            weights[wired.elements[channel]] = weight
+        made = np.empty(len(weights), np.complex64)
+        made[self.leads_to] = (weights if self.phase_sign > 0 else np.conj(weights)) * self.factors
+        return made
+
+    @property
+    def amplifiers_are_on(self) -> bool:
+        places = ((number, at) for number in range(len(self._chips)) for at in range(4))
+        return bool(self._board.amplifiers) and any(self._amplifies(TX, *at) for at in places)
+
+    def _amplifies(self, side: Side, chip: int, channel: int) -> bool:
+        if side is not TX or not self._board.amplifiers:
+            return True
+        is_biased = self._chips[chip].gate_v(channel) > _PINCH_OFF_V
+        return self.supply_is_on and is_biased and (chip, channel) not in self._burnt
+
+    def _changed(self) -> None:
+        self.changes += 1
+        if self.supply_is_on:
+            self._burn_above(_BURN_V, "lost its bias while its supply was on")
+
+    def _burn_above(self, limit_v: float, what: str) -> None:
+        for number, chip in enumerate(self._chips):
+            for channel in range(4):
+                if chip.gate_v(channel) > limit_v and (number, channel) not in self._burnt:
+                    self._burnt.add((number, channel))
+                    label = self.wiring[number].label
+                    self.damage.append(
+                        f"{self.name}: the PA on channel {channel} of {label} {what}"
+                    )

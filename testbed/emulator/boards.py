@@ -1,0 +1,137 @@
+"""A whole bench of emulated boards, and the faults that can be put on it."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from testbed.core.bench_file import change_bench
+from testbed.core.board_config import NODES, Node
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value, choices_remedy
+from testbed.core.interfaces import Clock, Real
+from testbed.emulator.array_board import ArrayBoard
+from testbed.emulator.ether import Ether
+from testbed.emulator.grbl import GrblFirmware
+from testbed.emulator.gs232 import Gs232Firmware
+from testbed.emulator.iiod import Iiod
+from testbed.emulator.node import EmulatedNode
+from testbed.emulator.port import Time
+from testbed.emulator.serial_port import Firmware, SerialPort
+from testbed.sim.clock import SimClock
+from testbed.sim.world import World
+
+_ANY_PORT = ("stall", "late_reply", "disconnect", "restart")
+_ELEMENT_FACTORS = {"dead": 0, "reversed": -1}
+
+
+class EmulatedBoards:
+    """`bench` is a `hardware` bench that points at these boards.
+
+    On the default clock, the scene's time passes only with captures and latency.
+    """
+
+    def __init__(
+        self, bench: Bench, clock: Clock | None = None, world: World | None = None
+    ) -> None:
+        for node in NODES:
+            if (driver := bench.station(node).board.driver) not in ("adar1000", "none"):
+                remedy = "only adar1000 is emulated, so use the sim or hardware backend"
+                raise bad_value(bench.source, f"{node}.board.driver", driver, remedy)
+        self.world, self.clock = world or World(bench), clock or SimClock()
+        self._shared = Time(self.clock)
+        self._links = tempfile.TemporaryDirectory(prefix="testbed-ports-")
+        self._ether = Ether(bench, self.world, self._shared)
+        self.air, links = self._ether.air, Path(self._links.name)
+        self.nodes = {
+            node: EmulatedNode(bench, node, self._renderer(node), self._shared, links)
+            for node in NODES
+        }
+        self.ports: dict[str, Iiod | SerialPort] = self.nodes["bs"].ports | self.nodes["ms"].ports
+        for name, axis in self.world.axes.items():
+            motor = getattr(bench, name)
+            firmware: Firmware = Gs232Firmware(axis, self.clock)
+            if motor.driver == "grbl":
+                firmware = GrblFirmware(axis, self.clock, motor.homing == "switches")
+            self.ports[name] = SerialPort(firmware, links / name, self._shared, bench.emulator)
+        self.uris = {name: port.uri for name, port in self.ports.items()}
+        self.bench = change_bench(bench, self._pointers())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._shared.stopping.set()
+        for port in self.ports.values():
+            port.close()
+        self._links.cleanup()
+
+    @property
+    def transmitting(self) -> list[str]:
+        """Every radio whose TX LO is on, and every array whose amplifiers are."""
+        radios = [
+            f"{name}_radio" for name, node in self.nodes.items() if node.radio.is_transmitting
+        ]
+        return radios + [board.name for board in self._boards() if board.amplifiers_are_on]
+
+    @property
+    def damage(self) -> list[str]:
+        return [each for board in self._boards() for each in board.damage]
+
+    @property
+    def fired(self) -> Counter[str]:
+        """How many of each kind of injected fault have taken effect."""
+        return sum((port.faults.fired for port in self.ports.values()), Counter())
+
+    def inject(self, port: str, fault: str, seconds: float = 0, after: int = 0) -> None:
+        """`disconnect` and `restart` act at once; the rest after `after` chances to."""
+        if port not in self.ports:
+            raise bad_value("inject", "the port", port, choices_remedy(port, self.ports))
+        target, kinds = self.ports[port], [*_ANY_PORT]
+        kinds += ["garble"] if isinstance(target, SerialPort) else []
+        kinds += ["drop_samples", "short_buffer"] if port.endswith("radio") else []
+        if fault not in kinds:
+            raise bad_value("inject", f"the fault for {port}", fault, choices_remedy(fault, kinds))
+        if fault in ("disconnect", "restart"):
+            getattr(target, fault)(seconds)
+            target.faults.fired[fault] += 1
+        else:
+            target.faults.arm(fault, seconds, after)
+
+    def break_element(self, node: Node, element: int, how: str = "dead") -> None:
+        """`how` is dead, or reversed for one that is wired with the opposite sign."""
+        if how not in _ELEMENT_FACTORS:
+            raise bad_value("break_element", "how", how, choices_remedy(how, _ELEMENT_FACTORS))
+        self._board_to_change(node, element).factors[element] *= _ELEMENT_FACTORS[how]
+
+    def swap_elements(self, node: Node, first: int, second: int) -> None:
+        leads_to = self._board_to_change(node, first, second).leads_to
+        leads_to[[first, second]] = leads_to[[second, first]]
+
+    def _board_to_change(self, node: Node, *elements: int) -> ArrayBoard:
+        board = self.nodes[node].board if node in self.nodes else None
+        if board is None or not all(0 <= each < len(board.leads_to) for each in elements):
+            raise bad_value(node, "the element", list(elements), "name one of an analog array's")
+        board.changes += 1
+        return board
+
+    def _boards(self) -> list[ArrayBoard]:
+        return [node.board for node in self.nodes.values() if node.board]
+
+    def _renderer(self, node: Node) -> Callable[[list[int], int], Real]:
+        def render(paths: list[int], count: int) -> Real:
+            faults = self.ports[f"{node}_radio"].faults
+            return self._ether.render(self.nodes["bs"], self.nodes[node], faults, paths, count)
+
+        return render
+
+    def _pointers(self) -> dict[str, object]:
+        changes: dict[str, object] = {"backend": "hardware"}
+        for name, node in self.nodes.items():
+            changes[f"{name}.radio.uri"] = self.uris[f"{name}_radio"]
+            changes[f"{name}.radio.serial"] = node.serial
+            changes[f"{name}.board.uri"] = self.uris.get(f"{name}_array")
+        for motor in self.world.axes:
+            changes[f"{motor}.port"] = self.uris[motor].removeprefix("serial:")
+        return changes

@@ -1,0 +1,131 @@
+"""Makes a radio's samples: from the BS's converters, through both arrays and the scene."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from testbed.core.config import Bench
+from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.emulator.ad9361 import Transceiver
+from testbed.emulator.adar1000 import RX, TX
+from testbed.emulator.node import EmulatedNode
+from testbed.emulator.port import Faults, Time
+from testbed.sim.air import Air, Emission
+from testbed.sim.clock import SimClock
+from testbed.sim.devices import FULL_SCALE, NOISE_DBFS, digitise
+from testbed.sim.scene import Stream, generator
+from testbed.sim.world import World
+
+_RADIO_NOISE = 0.02  # the share of the noise that is the radio's own, not the array's
+_OWN_LO = 3.0  # how loudly a radio hears its own TX LO, against its noise
+_AGC_TARGET_DBFS = -15
+
+
+class Ether:
+    """Only the MS hears anything. The BS's receiver gives noise."""
+
+    def __init__(self, bench: Bench, world: World, shared: Time) -> None:
+        self.air, self._bench, self._shared = Air(bench, world), bench, shared
+        self._noise = generator(bench.seed, Stream.NOISE)
+        self._sent_key: object = None
+        self._steering_key: object = None
+        self._sent: tuple[RadioSettings, list[int], Complex] | None = None
+
+    def render(
+        self, bs: EmulatedNode, node: EmulatedNode, faults: Faults, paths: list[int], count: int
+    ) -> Real:
+        shared, chips = self._shared, node.radio.chips
+        air_s, latency_s = count / chips[0].rate_hz, self._bench.emulator.buffer_s
+        if gap_s := faults.due("drop_samples"):
+            shared.delay(gap_s)
+        with shared.lock:
+            start_s = shared.clock.now_s()
+            if isinstance(shared.clock, SimClock):
+                start_s += self._bench.sim.switch_s
+                step_s = self._bench.sim.switch_s + air_s
+                shared.clock.time_s += self.air.whole_samples_s(step_s, chips[0].rate_hz)
+            settings = RadioSettings(
+                node.at_antenna_hz(chips[0].rx_lo_hz), chips[0].rate_hz * node.clock_factor, 0
+            )
+            if node is not bs:
+                self._update_emission(bs, settings, chips[0])
+            block = [
+                self._path(node, node is not bs, path, settings, start_s, count) for path in paths
+            ]
+        if latency_s:
+            shared.delay(latency_s + air_s)
+        return np.array(block)
+
+    def _path(
+        self,
+        node: EmulatedNode,
+        hears: bool,
+        path: int,
+        settings: RadioSettings,
+        start_s: float,
+        count: int,
+    ) -> Real:
+        chip = node.radio.chips[path // 2]
+        if chip.loopback == 1:
+            looped = np.resize(node.radio.tx.samples(chip.rate_hz)[path], count)
+            return np.rint(FULL_SCALE * looped.view(np.float32)).clip(-FULL_SCALE, FULL_SCALE - 1)
+        weights = node.weights(RX, path)
+        if chip.rx_lo_off or chip.rx_port != "A_BALANCED":
+            weights[:] = 0
+        noise = math.sqrt(_RADIO_NOISE + (1 - _RADIO_NOISE) * np.vdot(weights, weights).real)
+        if hears:
+            signal = self.air.receive(settings, weights / np.float32(noise), start_s, count)
+        else:
+            signal = np.zeros(count, np.complex64)
+        if node.inverts:
+            np.conjugate(signal, out=signal)
+        if (
+            not chip.tx_lo_off
+            and abs(apart := (chip.tx_lo_hz - chip.rx_lo_hz) / chip.rate_hz) < 0.5
+        ):
+            signal += _OWN_LO / noise * np.exp(2j * np.pi * apart * np.arange(count))
+        noise_db = 20 * math.log10(noise)
+        if chip.gain_mode[path % 2] != "manual":
+            level_db = NOISE_DBFS + noise_db + 10 * math.log10(1 + np.mean(np.abs(signal) ** 2))
+            wanted_db = round(_AGC_TARGET_DBFS - level_db)
+            chip.rx_gain_db[path % 2] = float(np.clip(wanted_db, *chip.rx_gain_range_db()))
+        return digitise(signal, chip.rx_gain_db[path % 2] + noise_db, self._noise)
+
+    def _update_emission(
+        self, bs: EmulatedNode, tuned: RadioSettings, receiver: Transceiver
+    ) -> None:
+        carrier_hz = bs.at_antenna_hz(bs.radio.chips[0].tx_lo_hz)
+        key = bs.radio, bs.radio.changes, carrier_hz, tuned, receiver.rx_bandwidth_hz
+        if key != self._sent_key:
+            self._sent_key, self._steering_key = key, None
+            self._sent = _within_reach(bs, carrier_hz, tuned, receiver.rx_bandwidth_hz)
+        if (steering := bs.board.changes if bs.board else 0) != self._steering_key:
+            self._steering_key = steering
+            emission = None
+            if self._sent:
+                settings, paths, samples = self._sent
+                weights = np.stack([bs.weights(TX, path) for path in paths], axis=1)
+                emission = Emission(settings, weights, samples)
+            self.air.radiate(emission)
+
+
+def _within_reach(
+    bs: EmulatedNode, carrier_hz: float, tuned: RadioSettings, bandwidth_hz: float
+) -> tuple[RadioSettings, list[int], Complex] | None:
+    """The part of what the BS sends that passes the receiver's filter, at the receiver's rate."""
+    paths = list(bs.station.radio.channels)
+    samples = bs.radio.at_antenna_ports()[paths]
+    samples = np.tile(samples.conj() if bs.inverts else samples, -(-1024 // samples.shape[1]))
+    period = samples.shape[1]
+    bin_hz = bs.radio.chips[0].rate_hz * bs.clock_factor / period
+    kept = max(round(tuned.sample_rate_hz / bin_hz), 1)
+    shift = round((carrier_hz - tuned.carrier_hz) / bin_hz)
+    bins = fft.ifftshift(np.arange(period) - period // 2)
+    inside = np.abs(bins + shift) * bin_hz < min(bandwidth_hz, tuned.sample_rate_hz) / 2
+    if not (inside.any() and samples.any()):
+        return None
+    spectrum = np.zeros((len(paths), kept), np.complex64)
+    spectrum[:, (bins[inside] + shift) % kept] = fft.fft(samples, norm="forward")[:, inside]
+    settings = RadioSettings(carrier_hz - shift * bin_hz, kept * bin_hz, 0)
+    return settings, paths, fft.ifft(spectrum, norm="forward")

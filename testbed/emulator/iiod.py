@@ -1,0 +1,239 @@
+"""Serves one IIO context on a loopback port, in the text protocol of libiio 0.24's iiod."""
+
+import errno
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from io import BufferedReader
+
+from testbed.core.board_config import Emulator
+from testbed.emulator.iio import Attribute, Context, Device, Stream, refuse, whole
+from testbed.emulator.port import Faults, Time
+
+_MAX_LINE, _MAX_VALUE, _MAX_BUFFER_BYTES = 1024, 4096, 2**25
+_WAKE_S = 0.05
+
+
+class Iiod:
+    """`power_on` builds the context, now and whenever the board restarts."""
+
+    def __init__(self, power_on: Callable[[], Context], shared: Time, latency: Emulator) -> None:
+        self.faults, self.requests = Faults(), 0
+        self.shared, self.latency = shared, latency
+        self.owners: dict[int, _Connection] = {}
+        self._power_on, self._down_until_s = power_on, 0.0
+        self._frozen = threading.Lock()
+        self._connections: set[_Connection] = set()
+        self._boot()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.settimeout(_WAKE_S)
+        self.uri = f"ip:127.0.0.1:{self._listener.getsockname()[1]}"
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._thread.join()
+        self._listener.close()
+        self.disconnect(0)
+
+    def disconnect(self, seconds: float) -> None:
+        self._down_until_s = time.monotonic() + seconds
+        for connection in list(self._connections):
+            with suppress(OSError):
+                connection.socket.shutdown(socket.SHUT_RDWR)
+
+    def restart(self, seconds: float) -> None:
+        with self.shared.lock:
+            self.disconnect(seconds)
+            self._boot()
+
+    def before_request(self) -> None:
+        with self._frozen:  # a stall holds up every client, as a stuck kernel does
+            self.requests += 1
+            if seconds := self.faults.due("stall"):
+                self.shared.stopping.wait(seconds)
+
+    def _boot(self) -> None:
+        self.context = self._power_on()
+        self.xml = self.context.xml()
+        self.owners.clear()
+        self.devices: dict[str, Device] = {}
+        for number, device in enumerate(self.context.devices):
+            self.devices |= dict.fromkeys((f"iio:device{number}", device.name), device)
+
+    def _accept(self) -> None:
+        while not self.shared.stopping.is_set():
+            with suppress(TimeoutError):
+                client, _ = self._listener.accept()
+                if time.monotonic() < self._down_until_s:
+                    client.close()
+                else:
+                    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client: socket.socket) -> None:
+        with client, client.makefile("rb") as incoming:
+            connection = _Connection(self, client, incoming)
+            self._connections.add(connection)
+            try:
+                with suppress(OSError, EOFError):
+                    connection.serve()
+            finally:
+                self._connections.discard(connection)
+                connection.free_buffer()
+
+
+class _Connection:
+    def __init__(self, server: Iiod, client: socket.socket, incoming: BufferedReader) -> None:
+        self._server, self.socket, self._incoming = server, client, incoming
+        self._stream: Stream | None = None
+        self._mask, self._unread = b"", b""
+
+    def serve(self) -> None:
+        server = self._server
+        while line := self._incoming.readline(_MAX_LINE):
+            command, *words = line.decode("ascii", "replace").split() or [""]
+            if command.upper() == "EXIT":
+                return
+            if not command:
+                continue
+            server.before_request()
+            try:
+                reply = self._obey(command.upper(), words)
+            except OSError as error:
+                reply = b"%d\n" % -(error.errno or errno.EINVAL)
+            if seconds := server.faults.due("late_reply"):
+                server.shared.stopping.wait(seconds)
+            self.socket.sendall(reply)
+
+    def free_buffer(self) -> None:
+        """iiod does this when a client goes, and nothing more: the radio stays as it was set."""
+        with self._server.shared.lock:
+            if self._stream and self._server.owners.get(id(self._stream)) is self:
+                del self._server.owners[id(self._stream)]
+                self._stream.close()
+        self._stream = None
+
+    def _obey(self, command: str, words: list[str]) -> bytes:
+        match command, words:
+            case "READ", [device, *place]:
+                value = self._access(device, place, None)
+                return b"%d\n%s\0\n" % (len(value) + 1, value)
+            case "WRITE", [device, *place, length]:
+                data = self._payload(whole(length, 0, _MAX_VALUE))
+                self._access(device, place, data.rstrip(b"\0").decode("ascii", "replace"))
+                return b"%d\n" % len(data)
+            case "READBUF", [_, length]:
+                return self._read_buffer(whole(length, 1, _MAX_BUFFER_BYTES))
+            case "WRITEBUF", [_, length]:
+                return self._write_buffer(whole(length, 0, _MAX_BUFFER_BYTES))
+            case "OPEN", [device, samples, mask, *flags] if flags in ([], ["CYCLIC"]):
+                self._open(self._device(device), whole(samples, 1), mask, bool(flags))
+            case "CLOSE", [_]:
+                self.free_buffer()
+            case "SET", [device, "BUFFERS_COUNT", count]:
+                _stream_of(self._device(device)).set_blocks(whole(count, 1, 64))
+            case "PRINT", []:
+                return b"%d\n%s\n" % (len(self._server.xml), self._server.xml)
+            case "VERSION", []:
+                return b"0.24.testbed\n"
+            case "GETTRIG", [_]:
+                raise refuse(errno.ENOENT)
+            case "TIMEOUT", [milliseconds]:
+                whole(milliseconds, 0)
+            case _:
+                raise refuse()
+        return b"0\n"
+
+    def _access(self, device: str, place: list[str], text: str | None) -> bytes:
+        shared = self._server.shared
+        shared.delay(self._server.latency.attribute_s)
+        with shared.lock:
+            attribute = _find(self._device(device), place)
+            if text is None and attribute.read:
+                return str(attribute.read()).encode()
+            if text is None or not attribute.write:
+                raise refuse(errno.EACCES)
+            attribute.write(text.removesuffix("\n"))
+        return b""
+
+    def _open(self, device: Device, samples: int, mask: str, cyclic: bool) -> None:
+        try:
+            bits = int(mask, 16)
+        except ValueError:
+            raise refuse() from None
+        # The mask counts the channels in the order that libiio sorts them: by lane, first.
+        laned = sorted(channel.lane[0] for channel in device.channels if channel.lane)
+        lanes = [lane for place, lane in enumerate(laned) if bits >> place & 1]
+        if not lanes:
+            raise refuse()
+        if 2 * samples * len(lanes) > _MAX_BUFFER_BYTES:
+            raise refuse(errno.ENOMEM)
+        self.free_buffer()
+        self._server.shared.delay(self._server.latency.attribute_s)
+        with self._server.shared.lock:
+            stream = _stream_of(device)
+            stream.open(samples, lanes, cyclic)
+            self._server.owners[id(stream)] = self
+        self._stream, self._mask, self._unread = stream, mask.encode(), b""
+
+    def _read_buffer(self, length: int) -> bytes:
+        data = self._unread
+        while len(data) < length:
+            data += self._own_stream().read()
+        data, self._unread = data[:length], data[length:]
+        if self._server.faults.due("short_buffer") is not None:
+            half = length // 32 * 16
+            return b"%d\n%s\n%s0\n" % (half, self._mask, data[:half])
+        return b"%d\n%s\n%s" % (length, self._mask, data)
+
+    def _write_buffer(self, length: int) -> bytes:
+        stream = self._own_stream()
+        self.socket.sendall(b"0\n")
+        data = self._payload(length)
+        self._server.shared.delay(self._server.latency.buffer_s)
+        with self._server.shared.lock:
+            stream.write(data)
+        return b"%d\n" % length
+
+    def _own_stream(self) -> Stream:
+        if self._stream is None or self._server.owners.get(id(self._stream)) is not self:
+            raise refuse(errno.EBADF)
+        return self._stream
+
+    def _payload(self, length: int) -> bytes:
+        if len(data := self._incoming.read(length)) < length:
+            raise EOFError
+        return data
+
+    def _device(self, name: str) -> Device:
+        if name not in self._server.devices:
+            raise refuse(errno.ENODEV)
+        return self._server.devices[name]
+
+
+def _stream_of(device: Device) -> Stream:
+    if device.stream is None:
+        raise refuse(errno.ENOSYS)
+    return device.stream
+
+
+def _find(device: Device, place: list[str]) -> Attribute:
+    match place:
+        case ["DEBUG", name]:
+            attributes = device.debug
+        case ["INPUT" | "OUTPUT" as kind, id_, name]:
+            key = id_, kind == "OUTPUT"
+            found = [each for each in device.channels if (each.id, each.output) == key]
+            if not found:
+                raise refuse(errno.ENXIO)
+            attributes = found[0].attributes
+        case [name]:
+            attributes = device.attributes
+        case _:
+            raise refuse()
+    if name not in attributes:
+        raise refuse(errno.ENOENT)
+    return attributes[name]

@@ -1,0 +1,80 @@
+"""One node's boards, and the ports by which they are reached."""
+
+import secrets
+from pathlib import Path
+
+import numpy as np
+
+from testbed.core.board_config import Node
+from testbed.core.config import Bench
+from testbed.core.interfaces import Complex
+from testbed.emulator.adar1000 import Side
+from testbed.emulator.array_board import ArrayBoard
+from testbed.emulator.array_host import Synthesiser, host_context
+from testbed.emulator.bridge import BridgeFirmware
+from testbed.emulator.iio import Context
+from testbed.emulator.iiod import Iiod
+from testbed.emulator.port import Time
+from testbed.emulator.radio import Radio, Render
+from testbed.emulator.serial_port import SerialPort
+
+
+class EmulatedNode:
+    def __init__(self, bench: Bench, node: Node, render: Render, shared: Time, links: Path) -> None:
+        self.station = station = bench.station(node)
+        self.serial, self.drift_ppm = f"emulated{secrets.token_hex(12)}", 0.0
+        self._render, self._carrier_hz = render, bench.signal.carrier_hz
+        self._has_synthesiser = bool(
+            station.converter and station.converter.synthesiser == "adf4159"
+        )
+        self.board = ArrayBoard(f"{node}_array", station) if station.has_board else None
+        self.synthesiser: Synthesiser | None = None
+        self.ports: dict[str, Iiod | SerialPort] = {
+            f"{node}_radio": Iiod(self._power_radio, shared, bench.emulator)
+        }
+        if self.board and station.board.serial_port is not None:
+            firmware, link = BridgeFirmware(self.board), links / f"{node}_array"
+            self.ports[f"{node}_array"] = SerialPort(firmware, link, shared, bench.emulator)
+        elif self.board or self._has_synthesiser:
+            self.ports[f"{node}_array"] = Iiod(self._power_host, shared, bench.emulator)
+
+    @property
+    def inverts(self) -> bool:
+        return bool(self.station.converter and self.station.converter.lo_side == "high")
+
+    @property
+    def clock_factor(self) -> float:
+        """What the radio's crystal setting and its warming add to the simulator's clock error."""
+        return 40e6 / self.radio.chips[0].crystal_hz * (1 + 1e-6 * self.drift_ppm)
+
+    def at_antenna_hz(self, radio_hz: float) -> float:
+        radio_hz *= self.clock_factor
+        if (plan := self.station.converter) is None:
+            return radio_hz
+        lo_hz = plan.lo_hz(self._carrier_hz)
+        if self.synthesiser:
+            lo_hz = self.synthesiser.steady_hz * plan.lo_divider
+        return lo_hz * (1 + 1e-6 * self.drift_ppm) + (-radio_hz if self.inverts else radio_hz)
+
+    def weights(self, side: Side, path: int) -> Complex:
+        """From one of the radio's paths to each element, with the splitter's loss."""
+        count, channels = self.station.array.elements, self.station.radio.channels
+        if self.board:
+            used = {chip.radio_channel for chip in self.board.wiring}
+            # Chips that name no channel of their own are on the one that the radio uses.
+            wired = path - channels[0] if used == {0} else path
+            return self.board.weights(side, wired) * np.float32(count**-0.5)
+        return np.array([channel == path for channel in channels[:count]], np.complex64)
+
+    def _power_radio(self) -> Context:
+        highest = max(self.station.radio.channels)
+        self.radio = Radio(
+            self.serial, 1 if highest == 0 else 2 if highest == 1 else 4, self._render
+        )
+        return self.radio.context()
+
+    def _power_host(self) -> Context:
+        self.synthesiser = Synthesiser() if self._has_synthesiser else None
+        if self.board:
+            self.board.power_on()
+        return host_context(self.board, self.synthesiser)

@@ -1,0 +1,58 @@
+"""What every emulated port shares: the boards' lock, latency, and faults on demand."""
+
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from testbed.core.interfaces import Clock
+from testbed.sim.clock import SimClock
+
+
+class Time:
+    """The scene's clock, and the lock that anything which touches a board holds."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock, self.lock = clock, threading.RLock()
+        self.stopping = threading.Event()
+
+    def delay(self, seconds: float) -> None:
+        if seconds:
+            time.sleep(seconds)
+            if isinstance(self.clock, SimClock):
+                self.clock.time_s += seconds
+
+
+@dataclass
+class _Armed:
+    kind: str
+    seconds: float
+    after: int
+
+
+class Faults:
+    """`fired` counts the faults that have taken effect, so that a test can check that one did."""
+
+    def __init__(self) -> None:
+        self.fired: Counter[str] = Counter()
+        self._armed: list[_Armed] = []
+        self._lock = threading.Lock()
+
+    def arm(self, kind: str, seconds: float, after: int) -> None:
+        with self._lock:
+            self._armed.append(_Armed(kind, seconds, after))
+
+    def due(self, kind: str) -> float | None:
+        """Call at each chance for this kind of fault. Gives its duration when it is to happen."""
+        if not self._armed:
+            return None
+        with self._lock:
+            fault = next((each for each in self._armed if each.kind == kind), None)
+            if fault is None:
+                return None
+            fault.after -= 1
+            if fault.after >= 0:
+                return None
+            self._armed.remove(fault)
+            self.fired[kind] += 1
+            return fault.seconds

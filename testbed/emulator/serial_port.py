@@ -1,0 +1,102 @@
+"""A pty that stands for a USB serial device."""
+
+import os
+import select
+import threading
+import time
+import tty
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from testbed.core.board_config import Emulator
+from testbed.emulator.port import Faults, Time
+
+_WAKE_MS = 10
+
+
+class Firmware(Protocol):
+    def power_on(self) -> None: ...
+
+    def opened(self) -> None:
+        """A program has opened the port, which raises DTR."""
+
+    def receive(self, data: bytes) -> bytes:
+        """Gives what to send back. It is also called with no data, as time passes."""
+
+
+class SerialPort:
+    """`path` is a link that outlives unplugging, as those in /dev/serial/by-id do."""
+
+    def __init__(self, firmware: Firmware, path: Path, shared: Time, latency: Emulator) -> None:
+        self.firmware, self.path, self.uri = firmware, path, f"serial:{path}"
+        self.faults, self.requests = Faults(), 0
+        self._shared, self._latency = shared, latency
+        self._unplug_s: float | None = None
+        self._unplugged = threading.Event()
+        self._master = self._plug_in()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._thread.join()
+        os.close(self._master)
+
+    def disconnect(self, seconds: float) -> None:
+        self._unplugged.clear()
+        self._unplug_s = seconds
+        self._unplugged.wait(1)
+
+    def restart(self, seconds: float) -> None:
+        self.disconnect(seconds)
+        with self._shared.lock:
+            self.firmware.power_on()
+
+    def _plug_in(self) -> int:
+        master, slave = os.openpty()
+        tty.setraw(slave)
+        self.path.symlink_to(os.ttyname(slave))
+        os.close(slave)
+        os.set_blocking(master, False)
+        return master
+
+    def _run(self) -> None:
+        was_open = False
+        while not self._shared.stopping.is_set():
+            if (seconds := self._unplug_s) is not None:
+                self._unplug_s, was_open = None, False
+                self.path.unlink()
+                os.close(self._master)
+                self._unplugged.set()
+                self._shared.stopping.wait(seconds)
+                self._master = self._plug_in()
+            poller = select.poll()
+            poller.register(self._master, select.POLLIN)
+            events = sum(event for _, event in poller.poll(_WAKE_MS))
+            is_open = not events & select.POLLHUP
+            if is_open and not was_open:
+                self.firmware.opened()
+            was_open = is_open
+            with suppress(OSError):
+                self._exchange(os.read(self._master, 4096) if events & select.POLLIN else b"")
+            if not is_open:
+                time.sleep(0.002)
+
+    def _exchange(self, data: bytes) -> None:
+        shared = self._shared
+        if data:
+            self.requests += 1
+            shared.stopping.wait(self.faults.due("stall") or 0)
+            shared.delay(self._latency.serial_s)
+            data = self._garbled(data)
+        with shared.lock:
+            reply = self.firmware.receive(data)
+        if reply:
+            shared.stopping.wait(self.faults.due("late_reply") or 0)
+            os.write(self._master, self._garbled(reply))
+
+    def _garbled(self, data: bytes) -> bytes:
+        if self.faults.due("garble") is None:
+            return data
+        middle = len(data) // 2
+        return data[:middle] + bytes([data[middle] ^ 0x41]) + data[middle + 1 :]
