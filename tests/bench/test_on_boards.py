@@ -179,3 +179,13 @@ def test_doctor_lists_every_failure_at_once(emulate):
     checks = testbed.doctor(change_bench(boards.bench, wrong))["checks"]
     failed = [check["name"] for check in checks if not check["ok"]]
     assert failed == ["plan", "bs_radio", "ms_radio", "ms_array", "turntable"]
+
+
+def test_the_whole_loop_learns_and_recovers_through_the_drivers(tmp_path):
+    timing = {"experiment.learn_s": 20, "experiment.hold_s": 13, "experiment.training_steps": 40}
+    bench = testbed.load_bench(
+        "uca8", {"backend": "emulated", "experiment.monitor_s": 0.1} | timing
+    )
+    lstm = testbed.run(bench, schemes="lstm", out=tmp_path)["schemes"]["lstm"]
+    assert lstm["events"] > 0
+    assert lstm["mean_probes"] < 10
