@@ -125,7 +125,7 @@ def test_recovery(nodes):
     bench = nodes.bench.model_copy(update={"trigger": trigger})
     prober = Misdirected(nodes, worst.ms, clock)
     holder = LinkHolder(bench, prober, Adjacent(bench.grid), clock, events.append)
-    holder.hold(end_s=2.5 * clock.now_s() + 1)
+    holder.hold(end_s=2.3 * clock.now_s() + 0.7)
     first = next(event for event in events if isinstance(event, Resolved))
     tell(nodes, f"{first.outcome} in {first.probes} probes")
     assert first.outcome == "recovered"

@@ -4,11 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from testbed.bench.calibrating import calibrate as calibrate
+    from testbed.bench.calibrating import check_calibration as check_calibration
+    from testbed.bench.demonstrating import demo as demo
     from testbed.bench.detecting import detect as detect
     from testbed.bench.doctoring import doctor as doctor
     from testbed.bench.emulating import emulate as emulate
     from testbed.bench.holding import run as run
     from testbed.bench.moving import move as move
+    from testbed.bench.patterning import pattern as pattern
     from testbed.bench.serving import serve_bs as serve_bs
     from testbed.bench.silencing import off as off
     from testbed.bench.sweeping import sweep as sweep
@@ -24,6 +28,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
+    "calibrate": "bench.calibrating",
+    "check_calibration": "bench.calibrating",
+    "demo": "bench.demonstrating",
+    "pattern": "bench.patterning",
     "detect": "bench.detecting",
     "doctor": "bench.doctoring",
     "emulate": "bench.emulating",
@@ -47,6 +55,8 @@ __all__ = sorted(_HOMES)
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "calibration":
+            return import_module("testbed.calibration")
         if name not in _HOMES:
             raise AttributeError(f"module 'testbed' has no attribute {name!r}")
         return getattr(import_module(f"testbed.{_HOMES[name]}"), name)

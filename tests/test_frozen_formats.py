@@ -1,8 +1,14 @@
 """Files that earlier releases wrote. They are never regenerated: a new format adds new ones."""
 
+import pytest
+
 import testbed
+from testbed.calibration.table import load_table
 from testbed.report.digest import Digest
+from tests.arrays import beam_losses_db
 from tests.benches import FROZEN
+
+AS_BUILT = {"sim.phase_error_deg": 100, "sim.room.wall_loss_db": 40, "sim.full_power_dbm": 25}
 
 
 def test_bench_version_1_means_what_it_did():
@@ -22,3 +28,16 @@ def test_model_version_1_still_recovers(tmp_path):
     scores = testbed.run(bench, model=model, out=tmp_path)["schemes"]["lstm"]
     assert scores["events"] > 0
     assert scores["mean_probes"] < 8
+
+
+def test_table_version_1_still_corrects_its_array():
+    bench = testbed.load_bench(FROZEN / "bench-1.toml", AS_BUILT)
+    table = load_table(FROZEN / "calibration-1/table.toml", bench, "ms")
+    assert beam_losses_db(bench, "ms", table).max() < 0.1
+
+
+@pytest.mark.parametrize("readings", ["calibration-1", "calibration-1/readings.csv"])
+def test_calibration_readings_version_1_fit_again(tmp_path, readings):
+    bench = testbed.load_bench(FROZEN / "bench-1.toml", AS_BUILT)
+    testbed.calibrate(bench, "ms", readings=FROZEN / readings, out=tmp_path)
+    assert beam_losses_db(bench, "ms", load_table(tmp_path / "table.toml", bench, "ms")).max() < 0.1

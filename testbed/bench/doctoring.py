@@ -9,6 +9,7 @@ from testbed.bench import hardware
 from testbed.bench.plan import chosen_nodes, problems
 from testbed.bench.rig import nodes_here, with_boards
 from testbed.bench.serving import keys_for
+from testbed.bench.tables import calibrated, require_serial, table_of
 from testbed.bench.timeline import Timeline
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import Node
@@ -20,6 +21,7 @@ from testbed.drivers.locks import InUseError
 from testbed.link.client import Client
 from testbed.link.messages import Stop
 from testbed.nodes.terms import ONE_RADIO_TWICE, radio_settings
+from testbed.sim.imperfections import virtual_serial
 
 
 class _Checks:
@@ -42,6 +44,8 @@ def doctor(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
     checks, nodes = _Checks(), chosen_nodes(bench, node, nodes_here(bench))
     no_scene = checks.run("experiment", partial(_durations, bench))
     checks.run("link", partial(_link, bench, nodes))
+    for each in nodes:
+        checks.run(f"{each}_table", partial(_table, bench, each))
     if bench.backend != "sim":
         found = problems(bench, nodes)
         for problem in found:
@@ -57,6 +61,14 @@ def doctor(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
 
 def _durations(bench: Bench) -> dict[str, float]:
     return dict(zip(("learn_s", "hold_s"), Timeline(bench).durations_s(), strict=True))
+
+
+def _table(bench: Bench, node: Node) -> str:
+    if (table := table_of(bench, node)) is None:
+        return "none, so the array is used uncalibrated"
+    if bench.backend != "hardware":
+        require_serial(bench, node, table, virtual_serial(bench, node))
+    return f"for board {table.serial}, made {table.date}"
 
 
 def _frequency_plan(bench: Bench, nodes: list[Node]) -> dict[str, str]:
@@ -114,7 +126,11 @@ def _radio(bench: Bench, node: Node, serials: set[object], stack: ExitStack) -> 
 
 
 def _array(bench: Bench, node: Node) -> object:
-    return _identity(hardware.array_of(bench, node))
+    with (
+        closing(hardware.radio_of(bench, node)) as radio,
+        closing(hardware.array_of(bench, node)) as array,
+    ):
+        return calibrated(bench, node, radio, array).identity()
 
 
 def _identity(device: Device) -> object:

@@ -59,7 +59,7 @@ def run(
         for name in names:
             _phase(bench, timeline, session, 2, name, ready[name], learn_s, hold_s)
         session.journal.result = {
-            **session.journal.labels(),
+            **session.labels(),
             "model": model_file and str(model_file),
             "model_sha256": model_file and hashlib.sha256(model_file.read_bytes()).hexdigest(),
             "learning": scores.learning(),

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from testbed.bench import simulated
 from testbed.bench.signals import stop_on_signals
+from testbed.bench.tables import calibrated
 from testbed.core.addresses import DEFAULT_ADDRESS, host_of, is_loopback
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
@@ -60,4 +61,5 @@ def _base_station(bench: Bench, stack: ExitStack) -> tuple[BaseStation, Callable
     from testbed.bench import hardware, plan
 
     plan.require_sound_plan(bench, ["bs"])
-    return BaseStation(bench, *hardware.open_node(bench, "bs", stack)), bytes
+    radio, array = hardware.open_node(bench, "bs", stack)
+    return BaseStation(bench, radio, calibrated(bench, "bs", radio, array)), bytes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from testbed.bench.tables import calibrated
 from testbed.core.config import Bench
 from testbed.core.interfaces import Positioner
 from testbed.nodes.base_station import BaseStation
@@ -18,15 +19,15 @@ def base_station(bench: Bench) -> tuple[BaseStation, Callable[[], bytes]]:
     if bench.bs.is_digital:
         radio = SimTransmitter(None)
         digital = DigitalArray(radio, bench.bs.array.elements)
-        return BaseStation(bench, digital, digital), radio.emission
-    array = SimArray(bench.bs.array)
+        return BaseStation(bench, digital, calibrated(bench, "bs", radio, digital)), radio.emission
+    array = SimArray(bench.bs.array, bench.sim)
     radio = SimTransmitter(array)
-    return BaseStation(bench, radio, array), radio.emission
+    return BaseStation(bench, radio, calibrated(bench, "bs", radio, array)), radio.emission
 
 
 class SimulatedMs:
     def __init__(self, bench: Bench, world: World, clock: SimClock) -> None:
-        self.array, self.air = SimArray(bench.ms.array), Air(bench, world)
+        self.array, self.air = SimArray(bench.ms.array, bench.sim), Air(bench, world)
         noise = generator(bench.seed, Stream.NOISE)
         self.radio = SimReceiver(self.air, self.array, clock, bench.sim.switch_s, noise)
         self.positioners: dict[str, Positioner] = {

@@ -41,7 +41,7 @@ def sweep(
         best, statuses = strongest(readings), Counter(reading.status for reading in readings)
         found = {**best.pair._asdict(), "snr_db": best.snr_db, "status": best.status}
         session.journal.result = {
-            **session.journal.labels(),
+            **session.labels(),
             "best": None if best.snr_db is None else found,
             "probes": session.mobile.probes,
             **{status: statuses[status] for status in ("detected", "not_detected", "clipped")},

@@ -15,9 +15,9 @@ _LEARN_S, _HOLD_S = 300.0, 100.0
 class Timeline:
     """Making one reads the scene's files, so that bad input is refused before anything starts."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, still: bool = False) -> None:
         self._bench = bench
-        self.world = None if bench.backend == "hardware" else World(bench)
+        self.world = None if bench.backend == "hardware" else World(bench, still)
         self.clock = SimClock() if self.world else WallClock()
 
     def durations_s(self) -> tuple[float, float]:

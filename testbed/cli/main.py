@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from testbed.cli import analysing, measuring, operating
+from testbed.cli import analysing, calibrating, measuring, operating
 from testbed.core.errors import InputError, TestbedError
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -22,6 +22,8 @@ for command in (
     operating.init,
     measuring.sweep,
     measuring.run,
+    calibrating.calibrate,
+    calibrating.pattern,
     analysing.train,
     analysing.report,
     analysing.detect,

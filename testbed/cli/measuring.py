@@ -15,8 +15,17 @@ def demo(
     seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """Learn a room, then compare lstm with adjacent and exhaustive search in it."""
-    _hold("room", {"backend": backend, "seed": seed}, as_json, out=out, command="demo")
+    """Calibrate two arrays, learn a room, and compare lstm with adjacent and exhaustive search."""
+    from testbed.cli.progress import Display
+
+    with Display() as display:
+        result = testbed.demo(backend=backend, seed=seed, out=out, on_event=display)
+    gain = result["calibration_gain"]
+    preface = (
+        f"Calibration took {gain['bs_readings'] + gain['ms_readings']} readings, and raised the "
+        f"best pair's SNR from {gain['snr_before_db']:.1f} to {gain['snr_after_db']:.1f} dB.\n\n"
+    )
+    _show_run(result, as_json, preface)
 
 
 def run(
@@ -33,7 +42,12 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Hold the link through blockage: Mode I sweeps and learns, Mode II predicts."""
-    _hold(bench, {"seed": seed}, as_json, schemes=scheme, model=model, out=out)
+    from testbed.cli.progress import Display
+
+    loaded = testbed.load_bench(bench, {"seed": seed})
+    with Display() as display:
+        result = testbed.run(loaded, schemes=scheme, model=model, out=out, on_event=display)
+    _show_run(result, as_json, _calibration_note(result))
 
 
 def sweep(
@@ -59,17 +73,20 @@ def sweep(
         as_json,
         f"{verdict}\n{result['probes']} probes, {result['origin']}: "
         f"{result['air_s']:.3f} s of air time, {result['wall_s']:.3f} s of wall time\n"
-        f"Heat map: testbed report {result['run']}",
+        f"{_calibration_note(result)}Heat map: testbed report {result['run']}",
     )
     if not best:
         raise typer.Exit(1)
 
 
-def _hold(bench: str, changes: dict[str, object], as_json: bool, **options: Any) -> None:
-    from testbed.cli.progress import Display
+def _calibration_note(result: dict[str, Any]) -> str:
+    return "".join(
+        f"{node.upper()} calibration: {label or 'none'}\n"
+        for node, label in result["calibration"].items()
+    )
 
-    with Display() as display:
-        result = testbed.run(testbed.load_bench(bench, changes), on_event=display, **options)
+
+def _show_run(result: dict[str, Any], as_json: bool, preface: str) -> None:
     result["report"] = str(testbed.write_report(result["run"]))
     rows = [["scheme", "recoveries", "mean probes", "first probe", "bit/s/Hz", "other triggers"]]
     for name, score in result["schemes"].items():
@@ -79,4 +96,4 @@ def _hold(bench: str, changes: dict[str, object], as_json: bool, **options: Any)
         ]
         rows.append([name, *cells, str(sum(score["outcomes"].values()) - score["events"])])
     scores = f"Mode II, {result['origin']}:\n{table(rows)}\n\n" if rows[1:] else ""
-    show(result, as_json, f"\n{scores}Report: {result['report']}")
+    show(result, as_json, f"\n{preface}{scores}Report: {result['report']}")

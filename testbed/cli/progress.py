@@ -1,11 +1,14 @@
 """Shows progress on stderr: bars on a terminal, and an occasional line in a log."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from testbed.core import events
 from testbed.core.events import Event, Fault, PhaseStarted, Probes, Resolved, TrainingStep
 
 _BAR_EVERY_S, _LINE_EVERY_S = 0.2, 4.0
@@ -64,8 +67,17 @@ class Display:
             case TrainingStep():
                 self.advance("Training the LSTM", event.step / event.steps)
                 self._note = f"loss {event.loss:.2f}"
+            case events.Progress():
+                self.advance(event.title, event.share)
             case Fault():
                 self._console.print(f"Fault: {event.message}. Retrying.")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        if self._console.is_terminal:
+            self._bars.stop()
+        yield
+        self.__enter__()
 
     def advance(self, title: str, share: float) -> None:
         if title != self._title:

@@ -74,6 +74,7 @@ class Amplifiers(Section):
 class Board(Section):
     driver: Annotated[str, AnyCase] = "adar1000"
     uri: str | None = None
+    serial: str | None = None
     chips: tuple[Chip, ...] | None = Field(None, min_length=1, max_length=256)
     phase_sign: Literal[1, -1] = 1
     pins: dict[str, Literal[0, 1]] = Field(default_factory=dict)

@@ -84,7 +84,17 @@ class Array(Section):
         return self
 
 
+class Calibration(Section):
+    """The probe is the other node, as this array sees it before it is turned."""
+
+    table: Path | None = None
+    probe_azimuth_deg: float | None = between(None, -360, 360)
+    probe_elevation_deg: float | None = between(None, -80, 80)
+    probe_distance_m: float | None = between(None, 0.01, 1e5)
+
+
 class Station(Section):
+    calibration: Calibration = Calibration()
     array: Array = Array()
     radio: Radio = Radio()
     converter: Converter | None = None

@@ -1,7 +1,7 @@
 """What procedures emit. The journal, progress display and report consume these."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,6 +9,7 @@ from testbed.core.interfaces import Identity
 from testbed.core.readings import Pair, Purpose, Reading, Status
 
 Outcome = Literal["recovered", "cleared", "degraded", "reconnected", "unresolved", "fault"]
+Use = Literal["fit", "check", "gain", "pattern"]
 
 
 class _Event(BaseModel):
@@ -81,6 +82,32 @@ class Probes(_Event):
         return [Reading(Pair(self.bs, ms), at, status, snr) for ms, at, status, snr in columns]
 
 
+class Powers(_Event):
+    """Readings for calibration, one a row, with the array turned `angle_deg` counter-clockwise."""
+
+    kind: Literal["powers"] = "powers"
+    use: Use
+    angle_deg: float
+    amplitude: list[list[float]]
+    phase_deg: list[list[float]]
+    power_db: list[float]
+
+
+class Aimed(_Event):
+    """The other node's `beam` is the probe for calibrating `node`, by this recipe."""
+
+    kind: Literal["aimed"] = "aimed"
+    node: Literal["bs", "ms"]
+    beam: int
+    recipe: dict[str, Any]
+
+
+class Progress(_Event):
+    kind: Literal["progress"] = "progress"
+    title: str
+    share: float
+
+
 class Established(_Event):
     """The link now serves on `pair`."""
 
@@ -143,6 +170,9 @@ Event = Annotated[
     | Established
     | Triggered
     | Resolved
+    | Powers
+    | Aimed
+    | Progress
     | Moved
     | Fault
     | TrainingStep,

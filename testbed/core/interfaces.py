@@ -64,7 +64,7 @@ class Beamformer(Device, Protocol):
     def select(self, beam: int) -> None: ...
 
     def apply(self, weights: Complex) -> Complex:
-        """Use arbitrary weights, and return them as the device quantised them."""
+        """Use arbitrary weights. Returns them as they were made, with full gain as 1."""
 
     def go_safe(self) -> None:
         """Turn every element off."""

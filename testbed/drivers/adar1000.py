@@ -16,7 +16,7 @@ from testbed.core.interfaces import Complex, Identity, Index
 from testbed.drivers import adar1000_registers as reg
 from testbed.drivers.adar1000_bus import Bus, Write, open_bus
 from testbed.drivers.connection import Connection
-from testbed.phy.arrays import quantise, unit_norm
+from testbed.phy.arrays import quantise
 
 _ADC_POLLS = 20
 
@@ -69,7 +69,7 @@ class Adar1000Array:
         with self._connection as bus:
             self._prepare(bus)
             self._show(bus, self._staging(words), from_ram=False)
-        return unit_norm(made)
+        return made
 
     def go_safe(self) -> None:
         self._connection.insist(self._turn_off)

@@ -47,7 +47,7 @@ class _IioBus:
         self.identity: Identity = {
             "origin": libiio.origin_of(self._context),
             "uri": uri,
-            "serial": self._context.attrs.get("hw_serial", uri),
+            "serial": self._context.attrs.get("hw_serial", ""),
         }
         labelled = {}
         for device in self._context.devices:

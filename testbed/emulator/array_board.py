@@ -19,7 +19,7 @@ class ArrayBoard:
         # Faults of the wiring: the element that each connector leads to, and what it does there.
         self.leads_to = np.arange(station.array.elements)
         self.factors = np.ones(station.array.elements, np.complex64)
-        self.phase_sign: int = station.board.phase_sign
+        self.phase_signs = np.full(station.array.elements, station.board.phase_sign)
         self.lines = {chip.select: SelectLine(self._changed) for chip in self.wiring}
         self._chips = [Chip() for _ in self.wiring]
         for wired, chip in zip(self.wiring, self._chips, strict=True):
@@ -65,7 +65,9 @@ class ArrayBoard:
                         if wired.elements[channel] >= 0 and self._amplifies(side, number, channel):
                             weights[wired.elements[channel]] = weight
         made = np.empty(len(weights), np.complex64)
-        made[self.leads_to] = (weights if self.phase_sign > 0 else np.conj(weights)) * self.factors
+        made[self.leads_to] = (
+            np.where(self.phase_signs > 0, weights, np.conj(weights)) * self.factors
+        )
         return made
 
     @property

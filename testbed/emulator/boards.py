@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -20,16 +21,19 @@ from testbed.emulator.node import EmulatedNode
 from testbed.emulator.port import Time
 from testbed.emulator.serial_port import Firmware, SerialPort
 from testbed.sim.clock import SimClock
+from testbed.sim.imperfections import virtual_serial
+from testbed.sim.motion import Axis
 from testbed.sim.world import World
 
+_POLL_S = 0.2
 _ANY_PORT = ("stall", "late_reply", "disconnect", "restart")
-_ELEMENT_FACTORS = {"dead": 0, "reversed": -1}
 
 
 class EmulatedBoards:
     """`bench` is a `hardware` bench that points at these boards.
 
-    On the default clock, the scene's time passes only with captures and latency.
+    On the default clock, the scene's time passes only with captures and latency, and with each
+    request to a motor that is moving.
     """
 
     def __init__(
@@ -54,9 +58,12 @@ class EmulatedBoards:
             firmware: Firmware = Gs232Firmware(axis, self.clock)
             if motor.driver == "grbl":
                 firmware = GrblFirmware(axis, self.clock, motor.homing == "switches")
-            self.ports[name] = SerialPort(firmware, links / name, self._shared, bench.emulator)
+            hurry = None if clock else partial(self._let_move, axis)
+            self.ports[name] = SerialPort(
+                firmware, links / name, self._shared, bench.emulator, hurry
+            )
         self.uris = {name: port.uri for name, port in self.ports.items()}
-        self.bench = change_bench(bench, self._pointers())
+        self.bench = change_bench(bench, self._pointers(bench))
 
     def __enter__(self) -> Self:
         return self
@@ -100,10 +107,12 @@ class EmulatedBoards:
             target.faults.arm(fault, seconds, after)
 
     def break_element(self, node: Node, element: int, how: str = "dead") -> None:
-        """`how` is dead, or reversed for one that is wired with the opposite sign."""
-        if how not in _ELEMENT_FACTORS:
-            raise bad_value("break_element", "how", how, choices_remedy(how, _ELEMENT_FACTORS))
-        self._board_to_change(node, element).factors[element] *= _ELEMENT_FACTORS[how]
+        """`how` is dead, or reversed for a channel whose phase codes turn the other way."""
+        if how not in ("dead", "reversed"):
+            raise bad_value("break_element", "how", how, "use dead or reversed")
+        board = self._board_to_change(node, element)
+        board.factors[element] *= how != "dead"
+        board.phase_signs[element] *= -1 if how == "reversed" else 1
 
     def swap_elements(self, node: Node, first: int, second: int) -> None:
         leads_to = self._board_to_change(node, first, second).leads_to
@@ -116,6 +125,11 @@ class EmulatedBoards:
         board.changes += 1
         return board
 
+    def _let_move(self, axis: Axis) -> None:
+        """A driver waits for its motor in wall time, which the default clock does not see."""
+        if abs(axis.at(self.clock.now_s()) - axis.target) > 1e-9:
+            self.clock.wait_until(self.clock.now_s() + _POLL_S)
+
     def _boards(self) -> list[ArrayBoard]:
         return [node.board for node in self.nodes.values() if node.board]
 
@@ -126,12 +140,14 @@ class EmulatedBoards:
 
         return render
 
-    def _pointers(self) -> dict[str, object]:
+    def _pointers(self, bench: Bench) -> dict[str, object]:
         changes: dict[str, object] = {"backend": "hardware"}
         for name, node in self.nodes.items():
             changes[f"{name}.radio.uri"] = self.uris[f"{name}_radio"]
             changes[f"{name}.radio.serial"] = node.serial
             changes[f"{name}.board.uri"] = self.uris.get(f"{name}_array")
+            changes[f"{name}.board.serial"] = virtual_serial(bench, name)
+            changes |= self.world.survey(bench, name)
         for motor in self.world.axes:
             changes[f"{motor}.port"] = self.uris[motor].removeprefix("serial:")
         return changes

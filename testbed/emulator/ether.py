@@ -13,11 +13,10 @@ from testbed.emulator.node import EmulatedNode
 from testbed.emulator.port import Faults, Time
 from testbed.sim.air import Air, Emission
 from testbed.sim.clock import SimClock
-from testbed.sim.devices import FULL_SCALE, NOISE_DBFS, digitise
+from testbed.sim.devices import FULL_SCALE, NOISE_DBFS, digitise, noise_amplitude
 from testbed.sim.scene import Stream, generator
 from testbed.sim.world import World
 
-_RADIO_NOISE = 0.02  # the share of the noise that is the radio's own, not the array's
 _OWN_LO = 3.0  # how loudly a radio hears its own TX LO, against its noise
 _AGC_TARGET_DBFS = -15
 
@@ -73,7 +72,7 @@ class Ether:
         weights = node.weights(RX, path)
         if chip.rx_lo_off or chip.rx_port != "A_BALANCED":
             weights[:] = 0
-        noise = math.sqrt(_RADIO_NOISE + (1 - _RADIO_NOISE) * np.vdot(weights, weights).real)
+        noise = noise_amplitude(weights)
         if hears:
             signal = self.air.receive(settings, weights / np.float32(noise), start_s, count)
         else:

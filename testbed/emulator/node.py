@@ -17,13 +17,14 @@ from testbed.emulator.iiod import Iiod
 from testbed.emulator.port import Time
 from testbed.emulator.radio import Radio, Render
 from testbed.emulator.serial_port import SerialPort
+from testbed.sim.imperfections import through_gain_stage
 
 
 class EmulatedNode:
     def __init__(self, bench: Bench, node: Node, render: Render, shared: Time, links: Path) -> None:
         self.station = station = bench.station(node)
         self.serial, self.drift_ppm = f"emulated{secrets.token_hex(12)}", 0.0
-        self._render, self._carrier_hz = render, bench.signal.carrier_hz
+        self._render, self._carrier_hz, self._sim = render, bench.signal.carrier_hz, bench.sim
         self._has_synthesiser = bool(
             station.converter and station.converter.synthesiser == "adf4159"
         )
@@ -63,7 +64,9 @@ class EmulatedNode:
             used = {chip.radio_channel for chip in self.board.wiring}
             # Chips that name no channel of their own are on the one that the radio uses.
             wired = path - channels[0] if used == {0} else path
-            return self.board.weights(side, wired) * np.float32(count**-0.5)
+            return through_gain_stage(self.board.weights(side, wired), self._sim) * np.float32(
+                count**-0.5
+            )
         return np.array([channel == path for channel in channels[:count]], np.complex64)
 
     def _power_radio(self) -> Context:

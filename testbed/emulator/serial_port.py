@@ -5,6 +5,7 @@ import select
 import threading
 import time
 import tty
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -28,10 +29,17 @@ class Firmware(Protocol):
 class SerialPort:
     """`path` is a link that outlives unplugging, as those in /dev/serial/by-id do."""
 
-    def __init__(self, firmware: Firmware, path: Path, shared: Time, latency: Emulator) -> None:
+    def __init__(
+        self,
+        firmware: Firmware,
+        path: Path,
+        shared: Time,
+        latency: Emulator,
+        on_request: Callable[[], None] | None = None,
+    ) -> None:
         self.firmware, self.path, self.uri = firmware, path, f"serial:{path}"
         self.faults, self.requests = Faults(), 0
-        self._shared, self._latency = shared, latency
+        self._shared, self._latency, self._on_request = shared, latency, on_request
         self._unplug_s: float | None = None
         self._unplugged = threading.Event()
         self._master = self._plug_in()
@@ -90,6 +98,8 @@ class SerialPort:
             shared.delay(self._latency.serial_s)
             data = self._garbled(data)
         with shared.lock:
+            if data and self._on_request:
+                self._on_request()
             reply = self.firmware.receive(data)
         if reply:
             shared.stopping.wait(self.faults.due("late_reply") or 0)

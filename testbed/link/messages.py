@@ -2,12 +2,15 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from testbed.core.interfaces import Identity
+from testbed.core.interfaces import Complex, Identity
 
 VERSION = 1
 Terms = dict[str, str | int | float]
+_Part = Annotated[float, Field(ge=-1e3, le=1e3)]
+Weights = list[tuple[_Part, _Part]]
 
 
 class _Message(BaseModel):
@@ -30,11 +33,18 @@ class Select(_Message):
     verify: bool = False
 
 
+class Apply(_Message):
+    """Use these weights, as (real, imaginary), on the channels as they are: no table is applied."""
+
+    kind: Literal["apply"] = "apply"
+    weights: Weights
+
+
 class Stop(_Message):
     kind: Literal["stop"] = "stop"
 
 
-Command = Annotated[Start | Select | Stop, Field(discriminator="kind")]
+Command = Annotated[Start | Select | Apply | Stop, Field(discriminator="kind")]
 
 
 class Request(_Message):
@@ -55,6 +65,7 @@ class Answer(_Message):
     ) = None
     detail: str | None = None
     devices: dict[str, Identity] | None = None
+    weights: Weights | None = None
     terms: Terms | None = None
     tx_gain_db: float | None = None
 
@@ -63,6 +74,14 @@ class Reply(_Message):
     version: Literal[1]
     id: int
     answer: Answer
+
+
+def to_weights(values: Complex) -> Weights:
+    return [(round(each.real, 6), round(each.imag, 6)) for each in values.tolist()]
+
+
+def from_weights(weights: Weights) -> Complex:
+    return np.array([complex(*each) for each in weights])
 
 
 class Envelope(BaseModel):

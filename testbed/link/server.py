@@ -11,7 +11,7 @@ from testbed.core.errors import InputError, TestbedError
 from testbed.link.keys import Keys
 from testbed.link.messages import Answer, Command, Envelope, Reply, Request
 
-MAX_REQUEST_BYTES = 4096
+MAX_REQUEST_BYTES = 16_384
 _REMEMBERED_CLIENTS = 64
 _WAKE_MS = 50
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from testbed.core.config import Bench
 from testbed.core.errors import DeviceError
 from testbed.core.interfaces import Beamformer, Transmitter
-from testbed.link.messages import Answer, Command, Select, Start
+from testbed.link.messages import Answer, Apply, Command, Select, Start, from_weights, to_weights
 from testbed.nodes.terms import radio_settings, terms_of
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
@@ -34,7 +34,7 @@ class BaseStation:
         self.silence()  # a killed predecessor may have left the radio on
         self._settings = radio.configure(radio_settings(bench, bench.bs.tx_gain_db))
         codebook = Codebook.of(bench.bs.array, bench.signal.carrier_hz).weights
-        self._beams = range(len(codebook))
+        self._beams, self._elements = range(len(codebook)), codebook.shape[1]
         array.load(codebook)
 
     def handle(self, client: str, command: Command) -> Answer:
@@ -71,6 +71,11 @@ class BaseStation:
             return self._start(client, command)
         if client != self._client:
             return Answer(refusal="not_started")
+        if isinstance(command, Apply):
+            if len(command.weights) != self._elements:
+                return Answer(refusal="no_such_beam")
+            self._beam = None
+            return Answer(weights=to_weights(self._array.apply(from_weights(command.weights))))
         if not isinstance(command, Select):
             log.info("muting: the MS left")
             self.silence()

@@ -45,7 +45,7 @@ class DigitalArray:
         self._weights = unit_norm(weights)
         if self._samples is not None:
             self._radio.transmit(self._weights[:, None] * self._samples)
-        return self._weights
+        return self._weights * np.float32(len(self._weights) ** 0.5)  # the total power is fixed
 
     def go_safe(self) -> None:
         self._weights = np.zeros_like(self._weights)

@@ -10,7 +10,7 @@ import numpy as np
 from testbed.core.config import Bench
 from testbed.core.errors import BenchError, LinkError
 from testbed.core.events import Emit, Fault, Joined, Probes, SweepStarted
-from testbed.core.interfaces import Beamformer, Clock, Receiver
+from testbed.core.interfaces import Beamformer, Clock, Identity, Receiver
 from testbed.core.readings import Pair, Purpose, Reading
 from testbed.nodes.remote_bs import RemoteBs
 from testbed.nodes.terms import radio_settings
@@ -35,6 +35,7 @@ class Mobile:
     ) -> None:
         self.grid = bench.grid
         self.probes = self.faults = 0
+        self.devices: dict[str, Identity] = {}
         self._radio, self._array, self._bs, self._clock, self._emit = radio, array, bs, clock, emit
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
         self._settings = radio.configure(radio_settings(bench, bench.ms.rx_gain_db))
@@ -49,13 +50,13 @@ class Mobile:
     def join(self) -> None:
         ours = {"ms_radio": self._radio.identity(), "ms_array": self._array.identity()}
         answer = self._bs.join(str(ours["ms_radio"].get("serial", "")))
-        self._joined = True
+        self._joined, self.devices = True, (answer.devices or {}) | ours
         self._emit(
             Joined(
                 time_s=self._clock.now_s(),
                 tx_gain_db=answer.tx_gain_db or 0,
                 rx_gain_db=self._settings.gain_db,
-                devices=(answer.devices or {}) | ours,
+                devices=self.devices,
             )
         )
 

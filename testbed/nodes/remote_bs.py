@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from testbed.core.config import Bench
 from testbed.core.errors import LinkError, bad_value
+from testbed.core.interfaces import Complex
 from testbed.link.client import Client
-from testbed.link.messages import Answer, Select, Start, Stop
+from testbed.link.messages import Answer, Apply, Select, Start, Stop, from_weights, to_weights
 from testbed.nodes.terms import ONE_RADIO_TWICE, terms_of
 
 _RETRY_S = 0.05
@@ -40,12 +41,19 @@ class RemoteBs:
 
     def confirm(self, beam: int, verify: bool = False) -> None:
         """Succeeds only if the BS has transmitted for this MS ever since it joined."""
+        self._command(Select(beam=beam, verify=verify))
+        self._beam = beam
+
+    def apply(self, weights: Complex) -> Complex:
+        return from_weights(self._command(Apply(weights=to_weights(weights))).weights or [])
+
+    def _command(self, command: Select | Apply) -> Answer:
         self._beam = None
-        answer = self._link.request(Select(beam=beam, verify=verify))
+        answer = self._link.request(command)
         if answer.refusal:
             raise LinkError(answer.detail or f"the BS at {self._link.address} restarted or muted")
-        self._beam = beam
         self._heartbeat_due_s = time.monotonic() + self._bench.link.silence_s / 4
+        return answer
 
     def _start(self, radio_serial: str) -> Answer:
         try:

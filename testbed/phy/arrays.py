@@ -11,7 +11,7 @@ from testbed.core.interfaces import Complex, Real
 from testbed.phy.budget import wavelength_m
 
 # A patch radiates cos^2 of the angle off its face, which has a directivity of 6 (7.8 dBi).
-_PATCH_PEAK_AMPLITUDE = np.sqrt(6)
+PATCH_PEAK_AMPLITUDE = np.sqrt(6)
 _PATCH_BACK_AMPLITUDE = 0.1
 
 
@@ -53,13 +53,30 @@ class Geometry:
         facing = outward_deg if array.facing_deg is None else np.full(count, array.facing_deg)
         return cls(positions, unit_vectors(facing, 0))
 
-    def response(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Complex:
-        """Each element's response (last axis) to a plane wave from each direction."""
+    def response(
+        self,
+        azimuth_deg: ArrayLike,
+        elevation_deg: ArrayLike = 0,
+        distance: ArrayLike | None = None,
+    ) -> Complex:
+        """Each element's response (last axis) to a source `distance` wavelengths away, or far."""
         directions = unit_vectors(azimuth_deg, elevation_deg)
-        response = phasors(2 * np.pi * (directions @ self.positions.T))
-        if self.faces is not None:
-            facing = np.maximum(directions @ self.faces.T, _PATCH_BACK_AMPLITUDE)
-            response *= _PATCH_PEAK_AMPLITUDE * facing
+        ahead = directions @ self.positions.T
+        facing = None if self.faces is None else directions @ self.faces.T
+        if distance is None:
+            response = phasors(2 * np.pi * ahead)
+        else:
+            centre = np.asarray(distance)[..., None]
+            own = np.sqrt(
+                centre**2 - 2 * centre * ahead + np.vecdot(self.positions, self.positions)
+            )
+            own = np.maximum(own, 0.1 * centre)
+            response = phasors(2 * np.pi * (centre - own))
+            response *= centre / own
+            if self.faces is not None:
+                facing = (centre * facing - np.vecdot(self.positions, self.faces)) / own
+        if facing is not None:
+            response *= PATCH_PEAK_AMPLITUDE * np.maximum(facing, _PATCH_BACK_AMPLITUDE)
         return response
 
     def steer(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Complex:
@@ -79,12 +96,16 @@ def unit_norm(weights: Complex) -> Complex:
     return (weights / np.where(norm > 0, norm, 1)).astype(np.complex64)
 
 
+def peak_norm(weights: Complex) -> Complex:
+    peak = np.abs(weights).max(axis=-1, keepdims=True)
+    return (weights / np.where(peak > 0, peak, 1)).astype(np.complex64)
+
+
 def quantise(weights: Complex, array: config.Array) -> Complex:
     """The nearest unit-norm weights that the array's phase shifters and attenuators can make."""
     phase_step = 2 * np.pi / 2**array.phase_bits
     phase = np.round(np.angle(weights) / phase_step) * phase_step
-    peak = np.abs(weights).max(axis=-1, keepdims=True)
-    wanted = np.abs(weights) / np.where(peak > 0, peak, 1)
+    wanted = np.abs(peak_norm(weights))
     steps = np.round(-20 * np.log10(np.maximum(wanted, 1e-30)) / array.gain_step_db)
     steps = np.minimum(steps, array.gain_range_db // array.gain_step_db)
     amplitude = 10 ** (-steps * array.gain_step_db / 20)

@@ -44,17 +44,23 @@ def beam_azimuths_deg(array: config.Array, count: int) -> Real:
     return (array.facing_deg or 0) + array.span_deg * ((np.arange(count) + 0.5) / count - 0.5)
 
 
-def codebook_id(array: config.Array, carrier_hz: float) -> str:
-    """Equal for two arrays whose serving beams are the same.
-
-    Hashed from the geometry, not the weights, whose last bits differ between processors.
-    """
+def geometry_id(array: config.Array, carrier_hz: float) -> str:
+    """Hashed from rounded positions, not weights, whose last bits differ between processors."""
     geometry = Geometry.of(array, carrier_hz)
     faces = np.zeros(0) if geometry.faces is None else geometry.faces
-    shape = [np.rint(part * 1000).astype(int).tolist() for part in (geometry.positions, faces)]
+    return _digest(
+        [np.rint(part * 1000).astype(int).tolist() for part in (geometry.positions, faces)]
+    )
+
+
+def codebook_id(array: config.Array, carrier_hz: float) -> str:
+    """Equal for two arrays whose serving beams are the same."""
     pointing = [*beam_azimuths_deg(array, array.beam_count), array.elevation_deg]
-    description = json.dumps([shape, [round(1000 * angle) for angle in pointing]])
-    return hashlib.sha256(description.encode()).hexdigest()[:16]
+    return _digest([geometry_id(array, carrier_hz), [round(1000 * angle) for angle in pointing]])
+
+
+def _digest(description: object) -> str:
+    return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
 
 
 def _sector_beams(geometry: Geometry, count: int, array: config.Array) -> Complex:

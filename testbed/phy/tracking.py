@@ -49,6 +49,20 @@ class Tracker:
 
     def measure(self, captures: Complex) -> list[Measurement]:
         """The status and SNR in dB of each row of `captures` (rows x `CAPTURE`)."""
+        fit, clipped = self._analyse(captures)
+        noise = self._floor.steadied(fit.noise.tolist())
+        rows = zip(fit.score.tolist(), fit.power.tolist(), noise, clipped, strict=True)
+        return [_measurement(*row) for row in rows]
+
+    def powers(self, captures: Complex) -> tuple[Real, list[Status]]:
+        """Each PSS's power against full scale, which is near 0 if it is not detected."""
+        fit, clipped = self._analyse(captures)
+        rows = zip(fit.score.tolist(), clipped, strict=True)
+        return fit.power * (LENGTH / FFT_SIZE**2), [
+            _measurement(score, 1, 1, clip)[0] for score, clip in rows
+        ]
+
+    def _analyse(self, captures: Complex) -> tuple[Fit, list[bool]]:
         clipped = np.abs(captures.view(np.float32)).max(axis=1) >= CLIP_LEVEL
         centred = captures - captures.sum(axis=1, keepdims=True) * np.float32(1 / CAPTURE)
         fit = self._follow(centred)
@@ -56,9 +70,7 @@ class Tracker:
             self._misses = 0
         elif self._reacquire(centred):
             fit = self._follow(centred)
-        noise = self._floor.steadied(fit.noise.tolist())
-        rows = zip(fit.score.tolist(), fit.power.tolist(), noise, clipped.tolist(), strict=True)
-        return [_measurement(*row) for row in rows]
+        return fit, clipped.tolist()
 
     def _follow(self, captures: Complex) -> Fit:
         """Fit every capture, and again if the best shows that the frequency has moved."""

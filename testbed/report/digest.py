@@ -4,7 +4,18 @@ import math
 from array import array
 from dataclasses import dataclass, field
 
-from testbed.core.events import Established, Event, Fault, PhaseStarted, Probes, Resolved, Triggered
+from testbed.core.events import (
+    Established,
+    Event,
+    Fault,
+    Joined,
+    PhaseStarted,
+    Powers,
+    Probes,
+    Resolved,
+    Triggered,
+)
+from testbed.core.interfaces import Identity
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.recovery.scores import Scoreboard
 from testbed.runs.reader import Run
@@ -29,6 +40,7 @@ class Digest:
         self.sweeps: dict[str, Sweep] = {}
         self.faults: list[Fault] = []
         self.probes = 0
+        self.devices: dict[str, Identity] = {}
         self._searching = False
         self._resolved: Resolved | None = None
         for event in with_sweeps(map(self._score, run.events())):
@@ -44,6 +56,8 @@ class Digest:
     def _score(self, event: Event) -> Event:
         self.scores(event)
         self.probes += len(event.ms) if isinstance(event, Probes) else 0
+        self.probes += len(event.power_db) if isinstance(event, Powers) else 0
+        self.devices = event.devices if isinstance(event, Joined) else self.devices
         return event
 
     def _keep(self, sweep: Sweep) -> None:

@@ -15,7 +15,7 @@ _SCHEMES = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#
 
 
 def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
-    figure = _figure(4.2, origin)
+    figure = stamped_figure(4.2, origin)
     maps = {title: sweep.levels_db() for title, sweep in sweeps.items()}
     found = np.concatenate([levels[np.isfinite(levels)] for _, levels in maps.values()])
     low, high = (found.min(), max(found.max(), found.min() + 1)) if found.size else (0, 1)
@@ -42,7 +42,7 @@ def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
 
 
 def snr_over_time(timeline: Timeline, floor_db: float, origin: str) -> Figure:
-    figure = _figure(3.0, origin)
+    figure = stamped_figure(3.0, origin)
     whole, detail = figure.subplots(1, 2, sharey=True)
     _draw_timeline(whole, timeline, floor_db, marker_size=2.5, line_width=0.3)
     _draw_timeline(detail, timeline, floor_db, marker_size=6, line_width=1)
@@ -61,7 +61,7 @@ def snr_over_time(timeline: Timeline, floor_db: float, origin: str) -> Figure:
 
 
 def probes_per_scheme(probes: dict[str, list[int]], origin: str) -> Figure:
-    figure = _figure(3.2, origin)
+    figure = stamped_figure(3.2, origin)
     means, shares = figure.subplots(1, 2)
     colours = [_SCHEMES[at % len(_SCHEMES)] for at in range(len(probes))]
     bars = means.barh(list(probes), [np.mean(each) for each in probes.values()], color=colours)
@@ -104,7 +104,7 @@ def _draw_timeline(
     axes.set_xlabel("Time (s)")
 
 
-def _figure(height: float, origin: str) -> Figure:
+def stamped_figure(height: float, origin: str) -> Figure:
     figure = Figure((10, height), dpi=110, layout="constrained")
     figure.suptitle(origin, x=0.995, ha="right", fontsize=8, color="#666666")
     return figure

@@ -3,15 +3,19 @@
 import base64
 import io
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from testbed.calibration.table import TABLE_FILE, load_table
+from testbed.core.board_config import NODES
 from testbed.core.files import write_atomically
 from testbed.phy.budget import required_snr_db
-from testbed.report import figures
+from testbed.report import array_figures, figures
 from testbed.report.digest import Digest
-from testbed.runs.reader import open_run
+from testbed.runs.manifest import PREPARATION
+from testbed.runs.reader import Run, open_run
 
 _MAX_FAULTS_LISTED = 50
 
@@ -30,6 +34,8 @@ def write_report(run_folder: str | Path) -> Path:
         bench=run.bench,
         origin=origin,
         probes=digest.probes,
+        tables={node: digest.devices.get(f"{node}_array", {}).get("calibration") for node in NODES},
+        **_array_sections(run, origin),
         faults=digest.faults[:_MAX_FAULTS_LISTED],
         fault_count=len(digest.faults),
         schemes=digest.scores.schemes(),
@@ -44,6 +50,22 @@ def write_report(run_folder: str | Path) -> Path:
     file = run.folder / "report.html"
     write_atomically(file, page.encode())
     return file
+
+
+def _array_sections(run: Run, origin: str) -> dict[str, Any]:
+    result, sections = run.manifest.result, dict[str, Any](table=None, patterns=None, gained=None)
+    if run.manifest.command == "calibrate" and result:
+        table = load_table(run.folder / TABLE_FILE, run.bench, result["node"])
+        sections["table"] = table, _png(array_figures.channel_errors(table, origin))
+    if run.manifest.command == "pattern" and result:
+        sections["patterns"] = result["beams"], _png(array_figures.polar_patterns(result, origin))
+    if run.manifest.command == "demo" and (steps := run.folder / PREPARATION).exists():
+        sweeps = {
+            f"{name.capitalize()} calibration": Digest(open_run(steps / name)).sweeps["First sweep"]
+            for name in ("before", "after")
+        }
+        sections["gained"] = _png(figures.heat_maps(sweeps, origin))
+    return sections
 
 
 def _png(figure: Figure) -> str:

@@ -11,16 +11,21 @@ from testbed.core.config import Bench
 from testbed.core.errors import InputError
 from testbed.core.events import Event
 from testbed.core.files import make_folder, write_atomically
-from testbed.runs.manifest import EVENTS, MANIFEST, Manifest, versions
+from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION, Manifest, versions
+
+
+def folder_for(out: str | Path | None, command: str) -> Path:
+    fresh = f"{datetime.now():%Y%m%d-%H%M%S}-{command}-{secrets.token_hex(2)}"
+    return Path("runs", fresh) if out is None else Path(out)
 
 
 class RunWriter:
     """An event consumer. Leaving its `with` block records `result` and how the run ended."""
 
     def __init__(self, out: str | Path | None, command: str, bench: Bench) -> None:
+        holding = [PREPARATION] if command == "demo" else []
         now = datetime.now(UTC)
-        fresh = f"{now.astimezone():%Y%m%d-%H%M%S}-{command}-{secrets.token_hex(2)}"
-        self.folder = Path("runs", fresh) if out is None else Path(out)
+        self.folder = folder_for(out, command)
         self.result: dict[str, Any] = {}
         self._manifest = Manifest(
             command=command,
@@ -32,7 +37,7 @@ class RunWriter:
         )
         make_folder(self.folder)
         try:
-            if any(self.folder.iterdir()):
+            if any(each.name not in holding for each in self.folder.iterdir()):
                 raise FileExistsError
             self._events = (self.folder / EVENTS).open("xb")
         except OSError as error:

@@ -10,11 +10,13 @@ import numpy as np
 from scipy import fft
 
 from testbed.core import config
+from testbed.core.board_config import NODES
 from testbed.core.interfaces import Complex, RadioSettings, Real
 from testbed.phy import ssb
 from testbed.phy.arrays import Geometry, phasors
 from testbed.phy.budget import noise_dbm
-from testbed.sim.scene import Paths, Stream, generator
+from testbed.sim.imperfections import array_errors
+from testbed.sim.scene import Paths
 from testbed.sim.world import World
 
 # The clocks' drift within a piece is expanded to first order, which is exact to -60 dB at 50 ppm.
@@ -77,9 +79,8 @@ class Air:
         self._sim, self._world, self._moves = bench.sim, world, 0
         arrays = bench.bs.array, bench.ms.array
         self._bs, self._ms = (Geometry.of(array, bench.signal.carrier_hz) for array in arrays)
-        self.bs_errors, self.ms_errors = (
-            element_errors(bench, array.elements, node) for node, array in enumerate(arrays)
-        )
+        self.errors = {node: array_errors(bench, node) for node in NODES}
+        self._carrier_hz = bench.signal.carrier_hz
         self._bs_clock = 1 + 1e-6 * bench.sim.bs_clock_ppm
         self._ms_clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
         self._packed = b""
@@ -158,20 +159,19 @@ class Air:
         edges_s = paths.edges_s
         row = min(max(int(edges_s.searchsorted(time_s, "right")) - 1, 0), len(edges_s) - 2)
         present = row, np.flatnonzero(paths.gain[row])
-        departures = self._bs.response(
-            paths.aod_az_deg[present] - self._world.turned_deg("bs", time_s),
-            paths.aod_el_deg[present],
+        distance = paths.delay_s[present] * self._carrier_hz if paths.is_near else None
+        aod_deg = paths.aod_az_deg[present] - self._world.turned_deg("bs", time_s)
+        aoa_deg = paths.aoa_az_deg[present] - self._world.turned_deg("ms", time_s)
+        departures = (
+            self._bs.response(aod_deg, paths.aod_el_deg[present], distance) @ self.errors["bs"]
         )
-        departures *= paths.gain[present][:, None] * self.bs_errors
-        arrivals = self._ms.response(
-            paths.aoa_az_deg[present] - self._world.turned_deg("ms", time_s),
-            paths.aoa_el_deg[present],
+        departures *= paths.gain[present][:, None]
+        arrivals = (
+            self._ms.response(aoa_deg, paths.aoa_el_deg[present], distance) @ self.errors["ms"]
         )
         start_s, end_s = edges_s[row : row + 2].tolist()
         self._waves = None
-        self._step = _Step(
-            start_s, end_s, departures, (arrivals * self.ms_errors).T, paths.delay_s[present]
-        )
+        self._step = _Step(start_s, end_s, departures, arrivals.T, paths.delay_s[present])
         return self._step
 
 
@@ -204,11 +204,3 @@ def _carrier(cycles_per_sample: float) -> Complex:
 def _slipped(slip: float, count: int) -> Complex:
     """How far the BS's clock has run ahead at each sample, from the middle of a piece."""
     return ((np.arange(count) - count / 2) * slip).astype(np.complex64)
-
-
-def element_errors(bench: config.Bench, elements: int, node: int) -> Complex:
-    rng = generator(bench.seed, Stream.ELEMENTS, node)
-    gain_db, phase_deg = rng.normal(
-        0, [[bench.sim.gain_error_db], [bench.sim.phase_error_deg]], (2, elements)
-    )
-    return (10 ** (gain_db / 20) * np.exp(1j * np.radians(phase_deg))).astype(np.complex64)

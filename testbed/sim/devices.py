@@ -1,17 +1,22 @@
 """Simulated radios, arrays and positioners."""
 
+import math
+
 import numpy as np
 
 from testbed.core import config
 from testbed.core.interfaces import Complex, Identity, RadioSettings, Real
-from testbed.phy.arrays import quantise
+from testbed.core.sim_config import Sim
+from testbed.phy.arrays import peak_norm, quantise
 from testbed.sim.air import Air, Emission
 from testbed.sim.clock import SimClock
+from testbed.sim.imperfections import through_gain_stage
 from testbed.sim.motion import Axis
 
 FULL_SCALE = 2048  # 12 bits
 # Thermal noise at 0 dB of receiver gain. At the default gain it is 6 counts RMS.
 NOISE_DBFS = -90
+_RADIO_NOISE = 0.02  # the share of it that is the radio's own, not the array's
 
 
 class _Simulated:
@@ -26,23 +31,29 @@ class _Simulated:
 
 
 class SimArray(_Simulated):
-    def __init__(self, array: config.Array) -> None:
-        self._array = array
+    """`weights` are what its channels really do, with the splitter's loss."""
+
+    def __init__(self, array: config.Array, sim: Sim) -> None:
+        self._array, self._sim = array, sim
         self._codebook = np.zeros((0, array.elements), np.complex64)
         self.go_safe()
 
     def load(self, codebook: Complex) -> None:
-        self._codebook = quantise(codebook, self._array)
+        self._codebook = self._real(peak_norm(quantise(codebook, self._array)))
 
     def select(self, beam: int) -> None:
         self.weights = self._codebook[beam]
 
     def apply(self, weights: Complex) -> Complex:
-        self.weights = quantise(weights, self._array)
-        return self.weights
+        made = peak_norm(quantise(weights, self._array))
+        self.weights = self._real(made)
+        return made
 
     def go_safe(self) -> None:
         self.weights = np.zeros(self._array.elements, np.complex64)
+
+    def _real(self, asked: Complex) -> Complex:
+        return through_gain_stage(asked, self._sim) * np.float32(self._array.elements**-0.5)
 
 
 class SimTransmitter(_Simulated):
@@ -66,12 +77,8 @@ class SimTransmitter(_Simulated):
         """What is on the air, packed for the MS's simulator."""
         if self._samples is None:
             return b""
-        if self._array is None:
-            weights = np.eye(len(self._samples), dtype=np.complex64)
-        else:
-            # The power is split evenly, so whatever an attenuator takes from an element is lost.
-            weights = self._array.weights[:, None]
-            weights = weights / ((np.abs(weights).max() or 1) * np.float32(len(weights) ** 0.5))
+        direct = np.eye(len(self._samples), dtype=np.complex64)
+        weights = self._array.weights[:, None] if self._array else direct
         return Emission(self._settings, weights, self._samples).pack()
 
 
@@ -92,8 +99,10 @@ class SimReceiver(_Simulated):
     def capture(self, count: int) -> Complex:
         start_s, rate_hz = self._clock.time_s + self._switch_s, self._settings.sample_rate_hz
         self._clock.time_s += self._air.whole_samples_s(self._switch_s + count / rate_hz, rate_hz)
-        signal = self._air.receive(self._settings, self._array.weights, start_s, count)
-        counts = digitise(signal, self._settings.gain_db, self._rng)
+        weights = self._array.weights
+        noise = noise_amplitude(weights)
+        signal = self._air.receive(self._settings, weights / np.float32(noise), start_s, count)
+        counts = digitise(signal, self._settings.gain_db + 20 * math.log10(noise), self._rng)
         counts *= 1 / FULL_SCALE
         return counts.view(np.complex64)
 
@@ -110,6 +119,11 @@ class SimPositioner(_Simulated):
 
     def is_at(self, target: float) -> bool:
         return abs(self.position() - target) < 1e-6
+
+
+def noise_amplitude(weights: Complex) -> float:
+    """Most noise is the elements' own and passes through the weights. It is 1 at full gain."""
+    return math.sqrt(_RADIO_NOISE + (1 - _RADIO_NOISE) * np.vdot(weights, weights).real)
 
 
 def digitise(signal: Complex, gain_db: float, rng: np.random.Generator) -> Real:

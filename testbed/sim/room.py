@@ -103,6 +103,7 @@ class RoomScene:
             aod_el_deg=elevation_deg,
             aoa_az_deg=np.angle(-_last_leg(legs), deg=True) - heading_deg[:, None],
             aoa_el_deg=-elevation_deg,
+            is_near=True,
         )
 
     def _ms_place(self, times: Real) -> Complex:

@@ -28,6 +28,8 @@ class Paths:
     aod_el_deg: Real
     aoa_az_deg: Real
     aoa_el_deg: Real
+    # Where a path's length is known to be its source's distance, its wavefront is curved.
+    is_near: bool = False
 
 
 class Scene(Protocol):

@@ -31,8 +31,8 @@ class TraceScene:
         edges_s = _edges_s(file, arrays["time_s"].astype(float), joined)
         self.duration_s = float(edges_s[-1])
         self._cuts_s = edges_s[1:-1][~joined]
-        gain, *rest = (arrays[name] for name in _PER_PATH)
-        self._paths = Paths(edges_s, gain, *(array.astype(np.float32) for array in rest))
+        real: dict[str, Any] = {name: arrays[name].astype(np.float32) for name in _PER_PATH[1:]}
+        self._paths = Paths(edges_s, arrays["gain"], **real)
 
     def paths(self, time_s: float) -> Paths:
         return self._paths

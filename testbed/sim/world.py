@@ -1,32 +1,88 @@
 """A bench's scene, with the motors that turn a node and move a blocker in it."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
-from testbed.core.board_config import Node
+import numpy as np
+
+from testbed.core.bench_file import change_bench
+from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
+from testbed.phy.budget import LIGHT_M_S
 from testbed.sim.clustered import ClusteredScene
 from testbed.sim.motion import Axis
 from testbed.sim.room import RoomScene
-from testbed.sim.scene import Scene
+from testbed.sim.scene import STEP_S, Paths, Scene
 from testbed.sim.trace import TraceScene
 
 
 class World:
-    def __init__(self, bench: Bench) -> None:
+    """A `still` one is for calibrating in: people have left, and the MS stays where it starts."""
+
+    def __init__(self, bench: Bench, still: bool = False) -> None:
         self._turntable = bench.turntable
         motors = {"turntable": bench.turntable, "rail": bench.rail}
         self.axes = {name: Axis(motor.speed) for name, motor in motors.items() if motor}
-        self.scene = _scene(bench, self.axes.get("rail"))
+        self.scene: Scene = _Still(bench) if still else _scene(bench, self.axes.get("rail"))
+        self._by_hand_deg, self._turns = dict.fromkeys(NODES, 0.0), 0
 
     def moves(self) -> int:
-        """Changes whenever a motor does, which outdates paths that were traced ahead."""
-        return sum(axis.moves for axis in self.axes.values()) if self.axes else 0
+        """Changes whenever something is moved, which outdates paths that were traced ahead."""
+        return self._turns + (sum(axis.moves for axis in self.axes.values()) if self.axes else 0)
+
+    def turn_by_hand(self, node: Node, angle_deg: float) -> None:
+        self._by_hand_deg[node], self._turns = angle_deg, self._turns + 1
 
     def turned_deg(self, node: Node, time_s: float) -> float:
         if self._turntable is None or self._turntable.node != node:
-            return 0
+            return self._by_hand_deg[node]
         return float(self.axes["turntable"].at(time_s)) / self._turntable.scale
+
+    def survey(self, bench: Bench, node: Node) -> dict[str, object]:
+        """What a tape measure would give for the probe's settings that the bench leaves out."""
+        paths = self.scene.paths(0)
+        direct = 0, 0 if paths.is_near else int(np.abs(paths.gain[0]).argmax())
+        angles = (
+            (paths.aod_az_deg, paths.aod_el_deg)
+            if node == "bs"
+            else (paths.aoa_az_deg, paths.aoa_el_deg)
+        )
+        measured = {
+            "probe_azimuth_deg": angles[0][direct] % 360,
+            "probe_elevation_deg": np.clip(angles[1][direct], -80, 80),
+            "probe_distance_m": paths.delay_s[direct] * LIGHT_M_S if paths.is_near else 1e5,
+        }
+        given = bench.station(node).calibration
+        return {
+            f"{node}.calibration.{key}": round(float(value), 3)
+            for key, value in measured.items()
+            if getattr(given, key) is None
+        }
+
+
+class _Still:
+    duration_s = math.inf
+
+    def __init__(self, bench: Bench) -> None:
+        paths = _scene(
+            change_bench(bench, {"sim.room.blockers": []})
+            if bench.sim.channel == "room"
+            else bench,
+            None,
+        ).paths(0)
+        first = {
+            name: value[:1] for name, value in vars(paths).items() if isinstance(value, np.ndarray)
+        }
+        self._paths = Paths(**first, is_near=paths.is_near)
+
+    def paths(self, time_s: float) -> Paths:
+        # Steps still end, so that a turntable's progress is seen.
+        return replace(self._paths, edges_s=np.array([time_s, time_s + STEP_S]))
+
+    def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
+        return iter(())
 
 
 def _scene(bench: Bench, rail: Axis | None) -> Scene:

@@ -10,7 +10,6 @@ from testbed.core.bench_file import change_bench
 from testbed.core.errors import DeviceError, InputError
 from testbed.emulator.adar1000 import RX, TX
 from testbed.phy.adar1000_phases import STEP_DEG, WORDS
-from testbed.phy.arrays import unit_norm
 from tests.benches import bench_with
 from tests.boards import AMPLIFIED, QUICK, SERIAL, STILL, open_pair
 
@@ -63,8 +62,8 @@ def test_arbitrary_weights_bypass_the_ram_and_are_returned_as_made(start, rng):
         array.load(phases(rng, 2, 8))
         array.select(1)
         made = array.apply(wanted)
-        np.testing.assert_allclose(unit_norm(live(boards, "ms")), made, atol=1e-3)
-        np.testing.assert_allclose(made, unit_norm(wanted), atol=0.005)
+        np.testing.assert_allclose(live(boards, "ms"), made, atol=1e-3)
+        np.testing.assert_allclose(made, wanted, atol=0.005)
         array.select(1)
         assert np.abs(live(boards, "ms")) == pytest.approx(1)
 
@@ -74,7 +73,7 @@ def test_a_board_whose_codes_subtract_phase_says_so_in_its_profile(start):
     boards = start(STILL | {"ms.board.phase_sign": -1}, "uca8")
     with open_pair(boards) as pair:
         assert pair.snr_db(8) > pair.snr_db(0) + 2
-        boards.nodes["ms"].board.phase_sign = 1
+        boards.nodes["ms"].board.phase_signs[:] = 1
         assert pair.snr_db(0) > pair.snr_db(8) + 2
 
 

@@ -30,14 +30,16 @@ def test_each_element_radiates_its_share_of_the_selected_beam(beamforming):
     assert emission() == b""
 
 
-@pytest.mark.parametrize("array", [SimArray(Array()), DigitalArray(SimTransmitter(None), 8)])
-def test_every_beamformer_returns_the_unit_norm_weights_it_made(rng, array):
+@pytest.mark.parametrize(
+    "array", [SimArray(Array(), BENCH.sim), DigitalArray(SimTransmitter(None), 8)]
+)
+def test_every_beamformer_returns_the_weights_it_made_with_full_gain_as_one(rng, array):
     wanted = 3 * np.exp(2j * np.pi * rng.random(8))
-    np.testing.assert_allclose(array.apply(wanted), wanted / np.linalg.norm(wanted), atol=0.01)
+    np.testing.assert_allclose(array.apply(wanted), wanted / 3, atol=0.03)
 
 
 def test_it_mutes_when_its_ms_goes_silent_and_then_takes_another():
-    now_s, array = [0.0], SimArray(Array())
+    now_s, array = [0.0], SimArray(Array(), BENCH.sim)
     radio = SimTransmitter(array)
     station = BaseStation(BENCH, radio, array, lambda: now_s[0])
     station.handle("first", START)

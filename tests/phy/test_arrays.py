@@ -33,6 +33,14 @@ def test_azimuth_runs_counter_clockwise_and_a_nearer_element_leads():
     np.testing.assert_allclose(pair.response(90), [1, 1j], atol=1e-6)
 
 
+def test_a_near_source_is_seen_by_each_elements_own_distance():
+    ring = Geometry.of(Array(elements=16), 10e9)
+    own = np.linalg.norm(np.array([0, 9, 0]) - ring.positions, axis=1)
+    np.testing.assert_allclose(
+        ring.response(90, 0, 9), 9 / own * np.exp(2j * np.pi * (9 - own)), atol=1e-5
+    )
+
+
 def test_patches_face_outward_and_radiate_unit_power():
     ring = Geometry.of(Array(elements=4, element="patch"), 10e9)
     assert np.abs(ring.response(90)).argmax() == 1

@@ -71,6 +71,6 @@ def test_a_silent_bs_leaves_only_noise(tmp_path):
 def test_element_errors_have_the_size_asked_for(tmp_path):
     changes = {"ms.array.elements": 256, "sim.gain_error_db": 2, "sim.phase_error_deg": 20}
     bench = trace_bench(tmp_path, trace_arrays([1e-5] * 2), changes)
-    errors = mobile_of(bench).air.ms_errors
+    errors = mobile_of(bench).air.errors["ms"].diagonal()
     assert np.std(20 * np.log10(np.abs(errors))) == pytest.approx(2, rel=0.15)
     assert np.std(np.angle(errors, deg=True)) == pytest.approx(20, rel=0.15)

@@ -1,0 +1,1 @@
+"""Shipped calibration recipes."""

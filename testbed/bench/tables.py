@@ -1,0 +1,82 @@
+"""Applies a node's calibration table to its array, if the table is that board's."""
+
+import hashlib
+from typing import TYPE_CHECKING
+
+from testbed.core.board_config import Node
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value
+from testbed.core.interfaces import Beamformer, Complex, Device, Identity
+from testbed.phy.arrays import Geometry
+from testbed.sim.imperfections import virtual_serial
+
+if TYPE_CHECKING:
+    from testbed.calibration.table import Table
+
+
+def table_of(bench: Bench, node: Node) -> "Table | None":
+    if (file := bench.station(node).calibration.table) is None:
+        return None
+    from testbed.calibration.table import load_table
+
+    return load_table(file, bench, node)
+
+
+def board_serial(bench: Bench, node: Node, array: Identity, radio: Identity) -> str:
+    """An array with no number of its own goes by its radio's."""
+    if bench.backend != "hardware":
+        return virtual_serial(bench, node)
+    return str(bench.station(node).board.serial or array.get("serial") or radio.get("serial", ""))
+
+
+def require_serial(bench: Bench, node: Node, table: "Table", serial: str) -> None:
+    if table.serial != serial:
+        remedy = f"the {node.upper()}'s board is {serial}, so calibrate that one or name its table"
+        raise bad_value(bench.station(node).calibration.table, "serial", table.serial, remedy)
+
+
+def calibrated(bench: Bench, node: Node, radio: Device, array: Beamformer) -> Beamformer:
+    table = table_of(bench, node)
+    if table is None:
+        return array
+    require_serial(
+        bench, node, table, board_serial(bench, node, array.identity(), radio.identity())
+    )
+    return _Calibrated(bench, node, table, array)
+
+
+class _Calibrated:
+    """Corrects codebooks. Arbitrary weights go to the channels as they are."""
+
+    def __init__(self, bench: Bench, node: Node, table: "Table", array: Beamformer) -> None:
+        station = bench.station(node)
+        assert station.calibration.table
+        self._table, self._array = table, array
+        self._geometry = Geometry.of(station.array, bench.signal.carrier_hz)
+        digest = hashlib.sha256(station.calibration.table.read_bytes()).hexdigest()[:16]
+        self._label = f"{station.calibration.table} (made {table.date}, sha256 {digest})"
+        if unusable := sum(channel.state != "ok" for channel in table.channels):
+            self._label += f", with {unusable} channels dead or unobserved"
+
+    def identity(self) -> Identity:
+        return self._array.identity() | {"calibration": self._label}
+
+    def load(self, codebook: Complex) -> None:
+        from testbed.calibration.correction import corrected
+
+        self._array.load(corrected(self._table, self._geometry, codebook))
+
+    def select(self, beam: int) -> None:
+        self._array.select(beam)
+
+    def apply(self, weights: Complex) -> Complex:
+        return self._array.apply(weights)
+
+    def go_safe(self) -> None:
+        self._array.go_safe()
+
+    def check(self) -> None:
+        self._array.check()
+
+    def close(self) -> None:
+        self._array.close()

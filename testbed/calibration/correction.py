@@ -1,0 +1,40 @@
+"""Turns the weights that an ideal array would need into those for the array as it is."""
+
+import numpy as np
+
+from testbed.calibration.model import coupling_matrix, neighbours_of
+from testbed.calibration.signs import as_wired
+from testbed.calibration.table import Table
+from testbed.core.interfaces import Complex
+from testbed.phy.arrays import Geometry, peak_norm, unit_norm
+
+
+def corrected(table: Table, geometry: Geometry, ideal: Complex) -> Complex:
+    """Beams x channels, for the most gain.
+
+    A receiver trusts weak channels less. A transmitter does not turn them down, which would only
+    throw their power away.
+    """
+    elements, errors = [channel.element for channel in table.channels], table.errors()
+    coupling = coupling_matrix(neighbours_of(geometry), [each.value for each in table.coupling])
+    coupled = (ideal @ coupling.conj())[:, elements]
+    weights = coupled * errors.conj()
+    if table.direction == "tx":
+        # Of the taper with and without coupling, each beam takes whichever radiates more its way.
+        tapers = np.abs(peak_norm(np.array([ideal[:, elements], coupled]) * (errors != 0)))
+        better = np.sum(tapers * np.abs(weights), axis=2).argmax(axis=0)
+        weights = tapers[better, np.arange(len(ideal))] * np.exp(1j * np.angle(weights))
+    reversed_ = np.array([channel.phase_sign < 0 for channel in table.channels])
+    return unit_norm(_through_gain_curve(table, as_wired(weights, reversed_)))
+
+
+def _through_gain_curve(table: Table, weights: Complex) -> Complex:
+    if not table.gain_curve:
+        return weights
+    points = sorted((each.asked_db, each.made_db, each.phase_deg) for each in table.gain_curve)
+    lowest = np.array(points[0]) - [600, 600, 0]  # below the curve, a dB asked is a dB made
+    asked_db, made_db, phase_deg = np.array([lowest, *points, (0, 0, 0)]).T
+    level = np.abs(weights) / (np.abs(weights).max(axis=1, keepdims=True) + 1e-30)
+    needed_db = np.interp(20 * np.log10(level + 1e-20), np.maximum.accumulate(made_db), asked_db)
+    shift = np.radians(np.interp(needed_db, asked_db, phase_deg))
+    return 10 ** (needed_db / 20) * np.exp(1j * (np.angle(weights) - shift))

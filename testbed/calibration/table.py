@@ -1,0 +1,161 @@
+"""A calibration table: a TOML file that says what it is for and how well it is known."""
+
+import cmath
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import tomli_w
+from pydantic import Field, model_validator
+
+from testbed.calibration.model import Echo
+from testbed.core.board_config import Node
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value
+from testbed.core.files import write_atomically
+from testbed.core.interfaces import Complex
+from testbed.core.section import Section, between, refuse
+from testbed.core.toml_file import read_toml, validate
+from testbed.phy.codebook import geometry_id
+
+TABLE_FILE = "table.toml"  # in a calibration's run folder
+AZIMUTH = "degrees counter-clockwise from element 0"
+DIRECTIONS: dict[Node, Literal["tx", "rx"]] = {"bs": "tx", "ms": "rx"}
+# A metre of cable mismatch would turn by 1.5 degrees over this at 10 GHz.
+_FREQUENCY_TOLERANCE = 1e-4
+
+
+class Phasor(Section):
+    gain_db: float = Field(ge=-200, le=60)
+    phase_deg: float
+
+    @classmethod
+    def words(cls, value: complex) -> dict[str, float]:
+        gain_db = 20 * math.log10(max(abs(value), 1e-9))
+        return {
+            "gain_db": round(gain_db, 3),
+            "phase_deg": round(math.degrees(cmath.phase(value)), 2),
+        }
+
+    @property
+    def value(self) -> complex:
+        return cmath.rect(10 ** (self.gain_db / 20), math.radians(self.phase_deg))
+
+
+class RoomEcho(Phasor):
+    offset_deg: float
+
+
+class GainPoint(Section):
+    asked_db: float = Field(ge=-100, le=0)
+    made_db: float = Field(ge=-120, le=20)
+    phase_deg: float
+
+
+class Channel(Section):
+    """One output of the beamformer, in the order of the elements that it should lead to."""
+
+    connector: str
+    state: Literal["ok", "dead", "unobserved"]
+    element: int
+    phase_sign: Literal[1, -1] = 1
+    gain_db: float | None = between(None, -200, 60)
+    gain_std_db: float | None = None
+    phase_deg: float | None = None
+    phase_std_deg: float | None = None
+
+    @model_validator(mode="after")
+    def _has_numbers(self) -> Self:
+        for field in ("gain_db", "phase_deg"):
+            if self.state == "ok" and getattr(self, field) is None:
+                raise refuse(field, None, 'a channel whose state is "ok" needs it')
+        return self
+
+    @property
+    def error(self) -> complex:
+        """0 if dead, and no correction if unobserved."""
+        if self.state != "ok" or self.gain_db is None or self.phase_deg is None:
+            return complex(self.state != "dead")
+        return Phasor(gain_db=self.gain_db, phase_deg=self.phase_deg).value
+
+
+class Table(Section):
+    format_version: Literal[1]
+    serial: str
+    carrier_hz: float
+    direction: Literal["tx", "rx"]
+    geometry: str
+    gain_db: float
+    temperature_c: tuple[float, ...] = ()
+    date: str
+    origin: str
+    method: str
+    readings: int
+    azimuth: str
+    angles_deg: tuple[float, ...]
+    orientation_deg: float | None = None
+    check_loss_db: float | None = None
+    coupling: tuple[Phasor, ...] = ()
+    echoes: tuple[RoomEcho, ...] = ()
+    gain_curve: tuple[GainPoint, ...] = ()
+    channels: tuple[Channel, ...]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        elements = [channel.element for channel in self.channels]
+        if sorted(elements) != list(range(len(elements))):
+            raise refuse("channels.element", elements, "each element must appear once")
+        if self.azimuth != AZIMUTH:
+            raise refuse("azimuth", self.azimuth, f"tables are in {AZIMUTH}")
+        return self
+
+    def errors(self) -> Complex:
+        return np.array([channel.error for channel in self.channels])
+
+    def room(self) -> list[Echo]:
+        return [Echo(echo.offset_deg, echo.value) for echo in self.echoes]
+
+    def problems(self) -> list[str]:
+        found = []
+        all_reversed = all(each.phase_sign < 0 for each in self.channels if each.state == "ok")
+        if all_reversed:
+            found.append("every channel's phase runs backwards: the board's phase_sign is wrong")
+        for number, channel in enumerate(self.channels):
+            if channel.state != "ok":
+                found.append(f"{channel.connector} is {channel.state}")
+            elif channel.phase_sign < 0 and not all_reversed:
+                found.append(f"{channel.connector} is sign-reversed: its phase runs backwards")
+            if channel.element != number:
+                found.append(
+                    f"{channel.connector} is swapped: it leads to element {channel.element}"
+                )
+        return found
+
+
+def save_table(file: Path, table: Table) -> None:
+    heading = "# Each channel's gain and phase are its own error, against the array's mean.\n"
+    write_atomically(
+        file, (heading + tomli_w.dumps(table.model_dump(mode="json", exclude_none=True))).encode()
+    )
+
+
+def load_table(file: Path, bench: Bench, node: Node) -> Table:
+    """A table that suits the bench's frequency and array. The caller checks its serial."""
+    again = f"make one with `testbed calibrate BENCH --node {node}`"
+    table = validate(
+        Table, file, read_toml(file, file, f"{again}, or remove {node}.calibration.table")
+    )
+    array, carrier_hz = bench.station(node).array, bench.signal.carrier_hz
+    if not math.isclose(table.carrier_hz, carrier_hz, rel_tol=_FREQUENCY_TOLERANCE):
+        raise bad_value(
+            file, "carrier_hz", table.carrier_hz, f"{bench.source} is at {carrier_hz:g}, so {again}"
+        )
+    for field, found, wanted in (
+        ("direction", table.direction, DIRECTIONS[node]),
+        ("the number of channels", len(table.channels), array.elements),
+        ("geometry", table.geometry, geometry_id(array, table.carrier_hz)),
+    ):
+        if found != wanted:
+            raise bad_value(file, field, found, f"the {node.upper()} has {wanted}, so {again}")
+    return table
