@@ -25,7 +25,7 @@ def test_every_setting_is_documented():
     sections = [each for each in classes if isinstance(each, type) and issubclass(each, Section)]
     keys = {key for section in sections for key in section.model_fields}
     assert len(keys) > 50
-    assert [key for key in keys if not re.search(rf"[`\[.]{key}[`\].]", text)] == []
+    assert [key for key in keys if not re.search(rf"[`\[.]{key}[`\]. ]", text)] == []
 
 
 def test_links_between_pages_lead_somewhere():

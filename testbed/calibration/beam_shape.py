@@ -29,7 +29,7 @@ def shape_of(azimuth_deg: Real, level_db: Real, aim_deg: float) -> dict[str, flo
     # The middle of the half-power points is steadier than the flat top.
     centre_deg = fine_deg[peak] + (halves[0] - halves[1]) * _FINE_DEG / 2
     return {
-        "pointing_error_deg": round(float((centre_deg + 180) % 360 - 180), 1),
+        "pointing_error_deg": round(float((centre_deg + 180) % 360 - 180), 1) + 0.0,
         "beamwidth_deg": round(sum(halves) * _FINE_DEG, 1),
         "side_lobe_db": round(float(10 * np.log10(max(beyond.max(), 1e-6))), 1)
         if beyond.size

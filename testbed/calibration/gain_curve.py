@@ -9,7 +9,7 @@ from testbed.calibration.table import GainPoint
 from testbed.core.interfaces import Complex, Real
 
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
-_MAX_STD = 0.12  # of a point, as a share of its amplitude: about 1 dB and 7 degrees
+_MAX_STD = 0.07  # of a point, as a share of its amplitude: 0.6 dB and 4 degrees
 
 
 def gain_patterns(response: Complex, levels_db: Sequence[float]) -> Complex:

@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from testbed.core.events import Use
 from testbed.core.files import write_atomically
 
 MAX_BYTES = 100_000_000
+_USES: tuple[Use, ...] = ("fit", "check", "gain")
 _HEADER_WITHIN = 100  # lines
 _POWERS = {
     "power": False,
@@ -122,7 +122,7 @@ class _Header:
             zip(self._names, map(str.strip, row), strict=False)
         )
         asked = cells.get("use", "").lower() or "fit"
-        use = next((each for each in get_args(Use) if each == asked), None)
+        use = next((each for each in _USES if each == asked), None)
         if use is None:
             raise bad_value(self._file, f"use on line {line}", asked, "write fit, check or gain")
         in_db = _POWERS[self._power]

@@ -39,6 +39,7 @@ class Reflector(Section):
     from_m: Point
     to_m: Point
     loss_db: float = between(3, 0, 100)
+    for_calibration: Annotated[Literal["stays", "removed"], AnyCase] = "stays"
 
     @model_validator(mode="after")
     def _has_length(self) -> Self:

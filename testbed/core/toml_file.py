@@ -17,11 +17,11 @@ S = TypeVar("S", bound=Section)
 
 
 def read_toml(name: object, path: Path, remedy: str) -> dict[str, Any]:
-    with (
-        reading(name, f"{remedy} (as text in UTF-8)", UnicodeError),
-        path.open(encoding="utf-8-sig") as file,
-    ):
-        text = file.read(MAX_CHARACTERS + 1)
+    try:
+        with reading(name, remedy), path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeError:
+        raise InputError(f"{name}: is not text in UTF-8; save it as that") from None
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{name}: is over {MAX_CHARACTERS} characters; {remedy}")
     try:

@@ -66,12 +66,10 @@ class _Still:
     duration_s = math.inf
 
     def __init__(self, bench: Bench) -> None:
-        paths = _scene(
-            change_bench(bench, {"sim.room.blockers": []})
-            if bench.sim.channel == "room"
-            else bench,
-            None,
-        ).paths(0)
+        if bench.sim.channel == "room":
+            panels = [each for each in bench.sim.room.reflectors if each.for_calibration == "stays"]
+            bench = change_bench(bench, {"sim.room.blockers": [], "sim.room.reflectors": panels})
+        paths = _scene(bench, None).paths(0)
         first = {
             name: value[:1] for name, value in vars(paths).items() if isinstance(value, np.ndarray)
         }

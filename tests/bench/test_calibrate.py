@@ -58,7 +58,7 @@ def test_a_coupled_ring_of_patches_beside_an_echo_through_the_drivers(emulate, t
     assert beam_losses_db(boards.bench, node, table).max() < 0.5
     assert table.coupling[0].gain_db == pytest.approx(-15, abs=1.5)
     assert max(echo.gain_db for echo in table.echoes) == pytest.approx(-15, abs=1.5)
-    (point,) = [point for point in table.gain_curve if point.asked_db == -14]
+    (point,) = [point for point in table.gain_curve if round(point.asked_db) == -14]
     assert (point.made_db, point.phase_deg) == (
         pytest.approx(-15.4, abs=0.5),
         pytest.approx(5.6, abs=3),
