@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from testbed.bench.calibrating import calibrate as calibrate
     from testbed.bench.calibrating import check_calibration as check_calibration
+    from testbed.bench.comparing import compare as compare
     from testbed.bench.demonstrating import demo as demo
     from testbed.bench.detecting import detect as detect
     from testbed.bench.doctoring import doctor as doctor
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "calibrate": "bench.calibrating",
     "check_calibration": "bench.calibrating",
+    "compare": "bench.comparing",
     "demo": "bench.demonstrating",
     "pattern": "bench.patterning",
     "detect": "bench.detecting",

@@ -2,26 +2,24 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
+from testbed.bench.choosing import LEARNERS, build_scheme, scheme_names
 from testbed.bench.moving import Shuttle, move_and_wait
 from testbed.bench.session import Session, open_session
 from testbed.bench.timeline import Timeline
-from testbed.bench.training import fit_model
-from testbed.core.config import Bench, SchemeName
-from testbed.core.errors import bad_value, choices_remedy
+from testbed.bench.training import MODEL_FILE, fit_examples, load_lstm, require_examples
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value
 from testbed.core.events import Emit, PhaseStarted, ignore
 from testbed.core.interfaces import Scheme
-from testbed.core.readings import Grid
+from testbed.predictor.examples import examples_in
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes import Adjacent, Exhaustive
+from testbed.recovery.schemes import Exhaustive
 from testbed.recovery.scores import Scoreboard
 from testbed.runs.reader import open_run
-
-MODEL_FILE = "model.safetensors"
-_UNTRAINED: dict[str, Callable[[Grid], Scheme]] = {"exhaustive": Exhaustive, "adjacent": Adjacent}
 
 
 def run(
@@ -34,30 +32,33 @@ def run(
     command: str = "run",
 ) -> dict[str, Any]:
     """Hold the link. With a `model`, Mode I is skipped and Mode II starts where it would end."""
-    names = _scheme_names(bench, schemes)
+    names = scheme_names(bench, "--scheme", schemes or bench.experiment.schemes)
     timeline = Timeline(bench)
     learn_s, hold_s = timeline.durations_s()
-    ready: dict[str, Scheme] = {
-        name: _UNTRAINED[name](bench.grid) for name in names if name != "lstm"
-    }
     model_file = None if model is None else Path(model)
-    if model_file:
-        ready["lstm"] = _lstm(bench, model_file)
-    elif "lstm" in names and not learn_s:
-        remedy = "lstm needs Mode I to learn from, so raise it or give --model"
-        raise bad_value(bench.source, "experiment.learn_s", learn_s, remedy)
+    lstm = model_file and load_lstm(bench, model_file)
+    learners = [name for name in names if name in LEARNERS and not (name == "lstm" and lstm)]
+    _refuse_impossible(bench, names, bool(learners) and not learn_s)
 
     scores, started_s = Scoreboard(bench), time.perf_counter()
     with open_session(bench, timeline, command, out, scores, on_event) as session:
         folder = session.journal.folder
-        if learn_s and not model_file:
+        if learners or not lstm:
             _phase(bench, timeline, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
-        if "lstm" in names and not model_file:
+        examples = list(examples_in(open_run(folder).events(), bench.grid)) if learners else []
+        if learners:
+            require_examples(examples, folder)
+        if "lstm" in learners:
             model_file = folder / MODEL_FILE
-            fit_model([open_run(folder)], model_file, bench.seed, None, session.emit)
-            ready["lstm"] = _lstm(bench, model_file)
+            fit_examples(examples, bench, model_file, bench.seed, None, session.emit)
+            lstm = load_lstm(bench, model_file)
         for name in names:
-            _phase(bench, timeline, session, 2, name, ready[name], learn_s, hold_s)
+            scheme = (
+                lstm
+                if name == "lstm" and lstm
+                else build_scheme(name, bench, examples, session.emit)
+            )
+            _phase(bench, timeline, session, 2, name, scheme, learn_s, hold_s)
         session.journal.result = {
             **session.labels(),
             "model": model_file and str(model_file),
@@ -98,18 +99,16 @@ def _phase(
     session.mobile.leave()  # so the BS is silent while a model trains or a rail returns
 
 
-def _scheme_names(bench: Bench, asked: str | Sequence[str] | None) -> list[str]:
-    words = asked.split(",") if isinstance(asked, str) else asked or bench.experiment.schemes
-    names = list(dict.fromkeys(word.strip().lower() for word in words))
-    known = get_args(get_args(SchemeName)[0])
-    for name in names:
-        if name not in known:
-            raise bad_value(bench.source, "--scheme", name, choices_remedy(name, known))
-    return names
-
-
-def _lstm(bench: Bench, file: Path) -> Scheme:
-    from testbed.predictor.model_file import load_model  # torch takes a second to import
-    from testbed.recovery.lstm import Lstm
-
-    return Lstm(load_model(file, bench))
+def _refuse_impossible(bench: Bench, names: list[str], cannot_learn: bool) -> None:
+    if cannot_learn:
+        remedy = "a scheme that learns needs Mode I, so raise it, or for lstm give --model"
+        raise bad_value(bench.source, "experiment.learn_s", bench.experiment.learn_s, remedy)
+    if "oracle" in names:
+        raise bad_value(
+            bench.source, "--scheme", "oracle", "no radio can be one; use `testbed compare`"
+        )
+    if "iterative" in names and "cascaded" not in (
+        bench.bs.array.codebook,
+        bench.ms.array.codebook,
+    ):
+        raise bad_value(bench.source, "bs.array.codebook", "flat", 'iterative needs "cascaded"')

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError, bad_value
 from testbed.core.events import Emit, ignore
 from testbed.core.files import prepare_new_file
+from testbed.core.interfaces import Scheme
 from testbed.predictor.codebooks import Codebooks
-from testbed.predictor.examples import examples_in
-from testbed.runs.reader import Run, open_run
+from testbed.predictor.examples import Example, examples_in
+from testbed.runs.reader import open_run
 
 MAX_STEPS = 1_000_000
-
-
-class NothingToLearnError(TestbedError):
-    pass
+MODEL_FILE = "model.safetensors"  # in the folder of a run that trained one
 
 
 def train(
@@ -42,26 +41,36 @@ def train(
         remedy = "train on runs that share their codebooks"
         Codebooks.of(other.bench).require(other.folder, opened[0].bench, opened[0].folder, remedy)
     prepare_new_file(Path(out))
-    try:
-        return fit_model(opened, Path(out), seed, steps, on_event)
-    except NothingToLearnError as error:
-        raise InputError(str(error)) from None
+    started_s, bench = time.perf_counter(), opened[0].bench
+    examples = [example for run in opened for example in examples_in(run.events(), bench.grid)]
+    require_examples(examples, ", ".join(str(run.folder) for run in opened), InputError)
+    fit_examples(examples, bench, Path(out), seed, steps, on_event)
+    return {"model": str(out), "examples": len(examples), "wall_s": time.perf_counter() - started_s}
 
 
-def fit_model(
-    runs: Sequence[Run], out: Path, seed: int, steps: int | None, emit: Emit
-) -> dict[str, Any]:
-    started_s, bench = time.perf_counter(), runs[0].bench
-    examples = [example for run in runs for example in examples_in(run.events(), bench.grid)]
+def require_examples(
+    examples: list[Example], source: object, error: type[TestbedError] = TestbedError
+) -> list[Example]:
     if not examples:
-        raise NothingToLearnError(
-            f"{', '.join(str(run.folder) for run in runs)}: Mode I recorded no failure with a "
-            "usable pair to learn from; use `testbed run` with a longer experiment.learn_s, more "
-            "blockers, or a trigger threshold nearer to the link's SNR"
+        raise error(
+            f"{source}: Mode I recorded no failure with a usable pair to learn from; use a longer "
+            "experiment.learn_s, more blockers, or a trigger threshold nearer to the link's SNR"
         )
+    return examples
+
+
+def fit_examples(
+    examples: list[Example], bench: Bench, out: Path, seed: int, steps: int | None, emit: Emit
+) -> None:
     from testbed.predictor.fitting import fit  # torch takes a second to import
     from testbed.predictor.model_file import save_model
 
     network = fit(examples, bench.grid, steps or bench.experiment.training_steps, seed, emit)
     save_model(out, network, Codebooks.of(bench))
-    return {"model": str(out), "examples": len(examples), "wall_s": time.perf_counter() - started_s}
+
+
+def load_lstm(bench: Bench, file: Path) -> Scheme:
+    from testbed.predictor.model_file import load_model
+    from testbed.recovery.lstm import Lstm
+
+    return Lstm(load_model(file, bench))

@@ -25,6 +25,7 @@ for command in (
     calibrating.calibrate,
     calibrating.pattern,
     analysing.train,
+    analysing.compare,
     analysing.report,
     analysing.detect,
     operating.doctor,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import testbed
-from testbed.cli.options import BenchName, Json, Out, Seed, show, table
+from testbed.cli.options import BenchName, Json, Out, Seed, number, show, table
 
 
 def demo(
@@ -32,9 +32,7 @@ def run(
     bench: BenchName,
     scheme: Annotated[
         str | None,
-        typer.Option(
-            help="lstm, adjacent or exhaustive; several with commas. Default: the bench's."
-        ),
+        typer.Option(help="Such as lstm or adjacent; several with commas. Default: the bench's."),
     ] = None,
     model: Annotated[Path | None, typer.Option(help="A trained model, which skips Mode I.")] = None,
     out: Out = None,
@@ -91,9 +89,7 @@ def _show_run(result: dict[str, Any], as_json: bool, preface: str) -> None:
     rows = [["scheme", "recoveries", "mean probes", "first probe", "bit/s/Hz", "other triggers"]]
     for name, score in result["schemes"].items():
         forms = {"events": "d", "mean_probes": ".1f", "first_probe_rate": ".0%", "mean_se": ".2f"}
-        cells = [
-            "-" if score[key] is None else f"{score[key]:{form}}" for key, form in forms.items()
-        ]
+        cells = [number(score[key], form) for key, form in forms.items()]
         rows.append([name, *cells, str(sum(score["outcomes"].values()) - score["events"])])
     scores = f"Mode II, {result['origin']}:\n{table(rows)}\n\n" if rows[1:] else ""
     show(result, as_json, f"\n{preface}{scores}Report: {result['report']}")

@@ -21,6 +21,10 @@ def show(result: Mapping[str, object], as_json: bool, text: str) -> None:
     print(json.dumps(result, allow_nan=False) if as_json else text, flush=True)
 
 
+def number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
 def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(

@@ -16,7 +16,22 @@ MAX_PAIRS = 65_536
 # A PSS further off than this leaves the 256 subcarriers that are sampled.
 MAX_CFO_SUBCARRIERS = 48
 
-SchemeName = Annotated[Literal["exhaustive", "adjacent", "lstm"], AnyCase]
+SchemeName = Annotated[
+    Literal[
+        "exhaustive",
+        "iterative",
+        "metaheuristic",
+        "adjacent",
+        "aggregation",
+        "backup",
+        "last-good",
+        "table",
+        "paper-lstm",
+        "lstm",
+        "oracle",
+    ],
+    AnyCase,
+]
 
 
 class Signal(Section):
@@ -184,6 +199,8 @@ class Experiment(Section):
     backoff_s: float = between(0.2, 1e-3, 3600)
     max_backoff_s: float = between(2, 1e-3, 3600)
     training_steps: int = between(600, 1, 1_000_000)
+    paper_epochs: int = between(350, 1, 10_000)
+    pa_mw: float = between(20, 0, 1e5)
 
 
 class Bench(Section):

@@ -117,6 +117,14 @@ class Established(_Event):
     snr_db: float
 
 
+class Combined(_Event):
+    """The scheme serves on two pairs, and gets this instead of the last reading. It is modelled."""
+
+    kind: Literal["combined"] = "combined"
+    time_s: float
+    snr_db: float
+
+
 class Triggered(_Event):
     """`pair` fell below `threshold_db`. Its replacement must reach `usable_db`."""
 
@@ -168,6 +176,7 @@ Event = Annotated[
     | SweepStarted
     | Probes
     | Established
+    | Combined
     | Triggered
     | Resolved
     | Powers

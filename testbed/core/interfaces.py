@@ -110,8 +110,14 @@ class Scheme(Protocol):
     def reset(self) -> None:
         """A new episode starts: earlier readings say nothing about it."""
 
-    def observe(self, reading: Reading) -> None:
-        """A reading of the serving pair."""
+    def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
+        """Readings taken outside a search: of the serving pair, of its own upkeep, or a sweep."""
+
+    def upkeep(self) -> Sequence[Pair]:
+        """Pairs to probe after each reading of the serving pair. They are charged to the scheme."""
+
+    def combine(self, reading: Reading) -> Reading:
+        """What the link would get on this pair, for a scheme that serves on more than one."""
 
     def search(
         self, failed: Pair, usable_db: float, misses: Sequence[Reading]

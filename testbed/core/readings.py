@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Status = Literal["detected", "not_detected", "clipped"]
-Purpose = Literal["sweep", "monitor", "search", "check"]
+Purpose = Literal["sweep", "monitor", "search", "check", "upkeep"]
 
 
 class Pair(NamedTuple):
@@ -18,6 +18,10 @@ class Grid(NamedTuple):
 
     bs_beams: int
     ms_beams: int
+
+    def holds(self, pair: Pair) -> bool:
+        """False for the wide beams of a cascade, which are numbered after these."""
+        return pair.bs < self.bs_beams and pair.ms < self.ms_beams
 
     def pairs(self) -> list[Pair]:
         """Every pair, ordered so that the BS, which costs a round trip, switches least."""

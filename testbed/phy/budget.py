@@ -30,6 +30,11 @@ def spectral_efficiency(snr_db: float, omega_db: float, se_max: float) -> float:
     return min(math.log2(1 + 10 ** (0.1 * (snr_db - omega_db))), se_max)
 
 
+def front_end_w(elements: int, pa_mw: float) -> float:
+    """Eq. 18 to 20 with Table 7: each element's antenna, shifter and PA, and one shared chain."""
+    return (elements * (83.4 + pa_mw) + 103) / 1000
+
+
 def required_snr_db(se: float, omega_db: float) -> float:
     """The SNR at which Eq. 9 gives `se`."""
     return 10 * math.log10(2**se - 1) + omega_db

@@ -7,7 +7,7 @@ import numpy as np
 
 from testbed.core.events import EpisodeStarted, Event, PhaseStarted, Probes, Resolved, Triggered
 from testbed.core.interfaces import Real
-from testbed.core.readings import Grid
+from testbed.core.readings import Grid, Pair
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.predictor.history import FLOOR_DB, History
 
@@ -17,6 +17,7 @@ class Example(NamedTuple):
 
     context: Real
     levels_db: Real
+    serving: tuple[Pair, ...] = ()
 
 
 def examples_in(events: Iterable[Event], grid: Grid) -> Iterator[Example]:
@@ -37,7 +38,7 @@ def examples_in(events: Iterable[Event], grid: Grid) -> Iterator[Example]:
                 levels_db = np.maximum(event.levels_db()[1] - trigger.usable_db, FLOOR_DB)
                 if levels_db.shape == grid and levels_db.max() >= 0:
                     context = history.context(trigger.pair, trigger.usable_db)
-                    example = Example(context, levels_db.astype(np.float16))
+                    example = Example(context, levels_db.astype(np.float16), (*history.serving,))
                 trigger = None
             case Resolved():
                 if example and event.outcome in ("recovered", "cleared"):

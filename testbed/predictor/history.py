@@ -10,6 +10,7 @@ from testbed.core.readings import Pair, Reading
 EARLIER_PAIRS = 2
 RECENT_READINGS = 3
 CONTEXT = EARLIER_PAIRS + RECENT_READINGS
+PAPER_STEPS = 60  # the window of the paper's network
 # Levels are in dB above the usable level, and stop here.
 FLOOR_DB = -15.0
 
@@ -19,6 +20,7 @@ class History:
 
     def __init__(self) -> None:
         self._earlier: deque[Reading] = deque(maxlen=EARLIER_PAIRS)
+        self.serving: deque[Pair] = deque(maxlen=PAPER_STEPS)
         self._recent: deque[Reading] = deque(maxlen=RECENT_READINGS)
 
     def add(self, reading: Reading) -> None:
@@ -26,6 +28,7 @@ class History:
             self._earlier.append(self._recent[-1])
             self._recent.clear()
         self._recent.append(reading)
+        self.serving.append(reading.pair)
 
     def context(self, failed: Pair, usable_db: float) -> Real:
         """`CONTEXT` rows of BS beam, MS beam, level and age. Age is -1 for no reading."""

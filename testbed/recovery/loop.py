@@ -4,7 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 
 from testbed.core.config import Bench
-from testbed.core.events import Emit, EpisodeStarted, Established, Outcome, Resolved, Triggered
+from testbed.core.events import (
+    Combined,
+    Emit,
+    EpisodeStarted,
+    Established,
+    Outcome,
+    Resolved,
+    Triggered,
+)
 from testbed.core.interfaces import Clock, Prober, Scheme
 from testbed.core.readings import Pair, Reading, strongest
 from testbed.recovery.trigger import Trigger
@@ -24,12 +32,16 @@ class LinkHolder:
         self._end_s = end_s
         self._emit(EpisodeStarted(time_s=self._clock.now_s()))
         self._scheme.reset()
-        found = self._sweep() or self._wait_for_link(None)
+        first = self._sweep()
+        # However weak it is: from here on the scheme pays for finding a better one.
+        found = first if first.snr_db is not None else self._wait_for_link(None)
         serving = self._establish(found) if found else None
         while serving and self._next_tick():
             reading = self._monitor(serving)
             if self._trigger.fails(reading):
                 serving = self._recover(serving)
+            elif pairs := self._scheme.upkeep():
+                self._scheme.observe(self._prober.probe(pairs, "upkeep"), "upkeep")
 
     def _recover(self, failed: Pair) -> Pair | None:
         prober, usable_db = self._prober, self._trigger.usable_db
@@ -56,16 +68,19 @@ class LinkHolder:
 
     def _replace(self, failed: Pair, usable_db: float) -> tuple[Outcome, Reading | None]:
         misses: list[Reading] = []
+        grid = self._prober.grid
         for batch in self._proposals(failed, usable_db, misses):
             whole = len(batch) == len(self._pairs)
             readings = self._prober.probe(batch, "sweep" if whole else "search")
             if self._clock.now_s() >= self._end_s:
                 return "unresolved", None
-            if (best := strongest(readings)).level_db >= usable_db:
+            servable = [self._scheme.combine(each) for each in readings if grid.holds(each.pair)]
+            if servable and (best := strongest(servable)).level_db >= usable_db:
                 return ("cleared" if best.pair == failed else "recovered"), best
             misses += readings
         # Under a relative threshold the best pair may still carry a weaker link.
-        if (best := strongest(misses)).level_db >= self._trigger.workable_db:
+        best = strongest(miss for miss in misses if grid.holds(miss.pair))
+        if best.level_db >= self._trigger.workable_db:
             (again,) = self._prober.probe([best.pair], "search")
             if again.level_db >= self._trigger.workable_db:
                 return "degraded", again
@@ -92,20 +107,23 @@ class LinkHolder:
             if last and reading.level_db >= self._trigger.workable_db:
                 return reading
             if self._clock.now_s() >= retry_s:
-                if found := self._sweep():
+                if (found := self._sweep()).level_db >= self._trigger.workable_db:
                     return found
                 pause_s = min(2 * pause_s, self._timing.max_backoff_s)
                 retry_s = self._clock.now_s() + pause_s
         return None
 
-    def _sweep(self) -> Reading | None:
-        best = strongest(self._prober.probe(self._pairs, "sweep"))
-        return best if best.level_db >= self._trigger.workable_db else None
+    def _sweep(self) -> Reading:
+        readings = self._prober.probe(self._pairs, "sweep")
+        self._scheme.observe(readings, "sweep")
+        return strongest(readings)
 
     def _monitor(self, pair: Pair) -> Reading:
         (reading,) = self._prober.probe([pair], "monitor")
-        self._scheme.observe(reading)
-        return reading
+        self._scheme.observe([reading], "monitor")
+        if (combined := self._scheme.combine(reading)) != reading:
+            self._emit(Combined(time_s=reading.time_s, snr_db=combined.level_db))
+        return combined
 
     def _establish(self, found: Reading) -> Pair:
         self._prober.serve(found.pair)
@@ -117,7 +135,8 @@ class LinkHolder:
         """Wait for the next reading, on a grid that all schemes share. False at the end."""
         period_s = self._timing.monitor_s
         tick_s = (math.floor(self._clock.now_s() / period_s + 1e-6) + 1) * period_s
-        if tick_s > self._end_s - period_s / 2:
-            return False
-        self._clock.wait_until(tick_s)
-        return True
+        last_s = self._end_s - period_s / 2
+        if tick_s <= last_s:
+            self._clock.wait_until(tick_s)
+        # A replay's clock passes over the steps in which no pair is usable.
+        return max(tick_s, self._clock.now_s()) <= last_s

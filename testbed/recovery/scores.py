@@ -2,37 +2,55 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from statistics import fmean, median
+from statistics import median
 from typing import Any, get_args
 
+import numpy as np
+
 from testbed.core import config
-from testbed.core.events import Event, Outcome, PhaseStarted, Probes, Resolved
-from testbed.phy.budget import spectral_efficiency
+from testbed.core.events import (
+    Combined,
+    EpisodeStarted,
+    Established,
+    Event,
+    Outcome,
+    PhaseStarted,
+    Probes,
+    Resolved,
+)
+from testbed.phy.budget import front_end_w, spectral_efficiency
+
+_RESAMPLES, _FEWEST_EPISODES = 2000, 5
+_RATIOS = (
+    "mean_probes",
+    "first_probe_rate",
+    "probes_with_upkeep",
+    "mean_air_s",
+    "energy_j",
+    "mean_se",
+    "outage",
+)
+
+
+@dataclass
+class _Episode:
+    start_s: float
+    end_s: float
+    recoveries: list[Resolved] = field(default_factory=list)
+    upkeep: int = 0
+    se_sum: float = 0
+    served: int = 0
 
 
 @dataclass
 class _Tally:
-    recoveries: list[Resolved] = field(default_factory=list)
+    episodes: list[_Episode] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)
     search_probes: int = 0
     probes: int = 0
-    se_sum: float = 0
-    ticks: float = 0
 
-    def summary(self) -> dict[str, Any]:
-        probes = [recovery.probes for recovery in self.recoveries]
-        triggers = self.outcomes.total()
-        return {
-            "events": len(probes),
-            "mean_probes": fmean(probes) if probes else None,
-            "median_probes": median(probes) if probes else None,
-            "first_probe_rate": probes.count(1) / len(probes) if probes else None,
-            "mean_air_s": fmean(each.air_s for each in self.recoveries) if probes else None,
-            "mean_se": self.se_sum / self.ticks if self.ticks else None,
-            "outcomes": {outcome: self.outcomes[outcome] for outcome in get_args(Outcome)},
-            "probes_per_trigger": self.search_probes / triggers if triggers else None,
-            "total_probes": self.probes,
-        }
+    def recoveries(self) -> list[Resolved]:
+        return [each for episode in self.episodes for each in episode.recoveries]
 
 
 class Scoreboard:
@@ -40,43 +58,102 @@ class Scoreboard:
 
     def __init__(self, bench: config.Bench) -> None:
         self._trigger, self._monitor_s = bench.trigger, bench.experiment.monitor_s
+        self._power_w = front_end_w(bench.ms.array.elements, bench.experiment.pa_mw)
         self._learning, self._schemes = _Tally(), dict[str, _Tally]()
-        self._tally = self._learning
-        self._start_s = 0.0
+        self._tally, self._episode = self._learning, _Episode(0, 0)
         self._last = -1, 0.0
 
     def __call__(self, event: Event) -> None:
-        tally = self._tally
-        if isinstance(event, Probes):
-            tally.probes += len(event.ms)
-            # Over every tick of the phase so far: those spent searching carry nothing.
-            tally.ticks = max((event.time_s[-1] - self._start_s) / self._monitor_s, 1)
-            if event.purpose == "monitor" and event.snr_db[0] is not None:
-                trigger = self._trigger
-                se = spectral_efficiency(event.snr_db[0], trigger.omega_db, trigger.se_max)
-                se = se if se >= trigger.threshold_se else 0
-                # A clipped reading is followed by its retake, which replaces it.
-                tick = round(event.time_s[0] / self._monitor_s)
-                tally.se_sum += se - (self._last[1] if tick == self._last[0] else 0)
-                self._last = tick, se
-        elif isinstance(event, Resolved):
-            tally.outcomes[event.outcome] += 1
-            tally.search_probes += event.probes
-            if event.outcome == "recovered":
-                tally.recoveries.append(event)
-        elif isinstance(event, PhaseStarted):
-            self._start_s, self._last = event.time_s, (-1, 0.0)
-            if event.mode == 2:
-                self._tally = self._schemes[event.scheme] = _Tally()
+        tally, episode = self._tally, self._episode
+        match event:
+            case Probes():
+                tally.probes += len(event.ms)
+                episode.end_s = event.time_s[-1] + self._monitor_s
+                episode.upkeep += len(event.ms) * (event.purpose == "upkeep")
+                if event.purpose == "monitor":
+                    self._carry(event.time_s[0], event.snr_db[0])
+            case Established() | Combined():
+                self._carry(event.time_s, event.snr_db)
+            case Resolved():
+                tally.outcomes[event.outcome] += 1
+                tally.search_probes += event.probes
+                if event.outcome == "recovered":
+                    episode.recoveries.append(event)
+            case EpisodeStarted():
+                self._episode = _Episode(event.time_s, event.time_s)
+                if tally.episodes:
+                    episode.end_s = event.time_s
+                tally.episodes.append(self._episode)
+            case PhaseStarted():
+                self._last = -1, 0.0
+                if event.mode == 2:
+                    self._tally = self._schemes[event.scheme] = _Tally()
+
+    def _carry(self, time_s: float, snr_db: float | None) -> None:
+        """What the link carries in this step. A retake or a recovery within it replaces it."""
+        trigger, tick = self._trigger, int(time_s / self._monitor_s + 1e-3)
+        se = 0 if snr_db is None else spectral_efficiency(snr_db, trigger.omega_db, trigger.se_max)
+        se = se if se >= trigger.threshold_se - 1e-9 else 0
+        before = self._last[1] if tick == self._last[0] else 0
+        self._episode.se_sum += se - before
+        self._episode.served += bool(se) - bool(before)
+        self._last = tick, se
 
     def learning(self) -> dict[str, Any]:
-        return self._learning.summary()
+        return self._summary(self._learning)
 
     def schemes(self) -> dict[str, dict[str, Any]]:
-        return {name: tally.summary() for name, tally in self._schemes.items()}
+        return {name: self._summary(tally) for name, tally in self._schemes.items()}
 
     def recovery_probes(self) -> dict[str, list[int]]:
         return {
-            name: [recovery.probes for recovery in tally.recoveries]
+            name: [each.probes for each in tally.recoveries()]
             for name, tally in self._schemes.items()
         }
+
+    def _summary(self, tally: _Tally) -> dict[str, Any]:
+        recoveries, triggers = tally.recoveries(), tally.outcomes.total()
+        probes = [recovery.probes for recovery in recoveries]
+        probe_s = sum(each.air_s for each in recoveries) / (sum(probes) or 1)
+        # Each score is a ratio of two sums over episodes, which is what gets resampled.
+        ratios: dict[str, list[tuple[float, float]]] = {name: [] for name in _RATIOS}
+        for episode in tally.episodes:
+            count, own = len(episode.recoveries), [each.probes for each in episode.recoveries]
+            ticks = max(round((episode.end_s - episode.start_s) / self._monitor_s), 1)
+            for name, parts in {
+                "mean_probes": (sum(own), count),
+                "first_probe_rate": (own.count(1), count),
+                "probes_with_upkeep": (sum(own) + episode.upkeep, count),
+                "mean_air_s": (sum(own) * probe_s, count),
+                "energy_j": ((sum(own) + episode.upkeep) * probe_s * self._power_w, count),
+                "mean_se": (episode.se_sum, ticks),
+                "outage": (max(ticks - episode.served, 0), ticks),
+            }.items():
+                ratios[name].append(parts)
+        return {
+            "events": len(probes),
+            **{name: ratio(parts) for name, parts in ratios.items()},
+            "median_probes": median(probes) if probes else None,
+            "p95_probes": float(np.percentile(probes, 95)) if probes else None,
+            "outcomes": {outcome: tally.outcomes[outcome] for outcome in get_args(Outcome)},
+            "probes_per_trigger": tally.search_probes / triggers if triggers else None,
+            "total_probes": tally.probes,
+            "intervals": {
+                name: each for name, parts in ratios.items() if (each := interval(parts))
+            },
+        }
+
+
+def ratio(parts: list[tuple[float, float]]) -> float | None:
+    below = sum(part[1] for part in parts)
+    return sum(part[0] for part in parts) / below if below else None
+
+
+def interval(parts: list[tuple[float, float]]) -> list[float] | None:
+    """The 95% bootstrap interval of a ratio of sums, with one part an episode."""
+    if len(parts) < _FEWEST_EPISODES or ratio(parts) is None:
+        return None
+    rng, table = np.random.default_rng(0), np.array(parts, float)
+    sums = rng.multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLES) @ table
+    sums = sums[sums[:, 1] > 0]
+    return np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5]).tolist()

@@ -11,7 +11,8 @@ from testbed.report.digest import Timeline
 
 _DETAIL_S = 10.0
 _LINE, _TRIGGER, _RECOVERY, _OTHER = "#33566e", "#d55e00", "#009e73", "#999999"
-_SCHEMES = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#d55e00")
+_COLOUR_BLIND_SAFE = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#d55e00")
+_SCHEMES = (*_COLOUR_BLIND_SAFE, "#8c564b", "#b5b000", "#6a3d9a", "#000000")
 
 
 def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
@@ -73,7 +74,7 @@ def probes_per_scheme(probes: dict[str, list[int]], origin: str) -> Figure:
     means.set(xlabel="Mean probes a recovery", xscale="log", xlim=(0.8, 4 * most))
     shares.set(xlabel="Probes", ylabel="Share of recoveries", xscale="log", xlim=(0.8, 2 * most))
     shares.set_ylim(0, 1.03)
-    shares.legend(frameon=False)
+    figure.legend(loc="outside right center", frameon=False, fontsize=8)
     for axes in (means, shares):
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())

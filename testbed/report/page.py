@@ -23,14 +23,15 @@ _MAX_FAULTS_LISTED = 50
 def write_report(run_folder: str | Path) -> Path:
     run = open_run(run_folder)
     digest, trigger = Digest(run), run.bench.trigger
-    origin = f"{(run.manifest.origin or 'not started').capitalize()} ({run.bench.backend} backend)"
+    manifest, replayed = run.manifest, run.manifest.command == "compare"
+    origin = f"{(manifest.origin or 'not started').capitalize()} ({manifest.backend} backend)"
     floor_db = required_snr_db(trigger.threshold_se, trigger.omega_db)
     probes = {name: counts for name, counts in digest.scores.recovery_probes().items() if counts}
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("report.html").render(
-        manifest=run.manifest,
+        manifest=manifest,
         bench=run.bench,
         origin=origin,
         probes=digest.probes,
@@ -38,7 +39,9 @@ def write_report(run_folder: str | Path) -> Path:
         **_array_sections(run, origin),
         faults=digest.faults[:_MAX_FAULTS_LISTED],
         fault_count=len(digest.faults),
-        schemes=digest.scores.schemes(),
+        # A comparison keeps no readings, so its events alone cannot be scored.
+        schemes=manifest.result.get("schemes") if replayed else digest.scores.schemes(),
+        replayed=replayed,
         probes_picture=probes and _png(figures.probes_per_scheme(probes, origin)),
         sweep_picture=digest.sweeps and _png(figures.heat_maps(digest.sweeps, origin)),
         timelines=[

@@ -28,7 +28,7 @@ def two_reflectors(rng):
 
 def search(network, failure, levels_db):
     scheme, misses = Lstm(network), []
-    scheme.observe(failure)
+    scheme.observe([failure], "monitor")
     for (pair,) in scheme.search(failure.pair, 0, misses):
         if levels_db[pair] >= 0:
             break

@@ -1,47 +1,17 @@
-"""The loop against scripted channels, one probe a millisecond."""
+"""The loop against scripted channels."""
 
 from itertools import pairwise
 
 import pytest
 
 from testbed.core.events import Established, Resolved, Triggered
-from testbed.core.readings import Grid, Pair, Reading
-from testbed.recovery.loop import LinkHolder
+from testbed.core.readings import Pair, Reading
 from testbed.recovery.schemes import Adjacent, Exhaustive
 from testbed.recovery.trigger import Trigger
-from testbed.sim.clock import SimClock
 from tests.benches import bench_with
+from tests.recovery.scripted import GRID, Scripted
 
-GRID, HOME, AWAY = Grid(6, 4), Pair(1, 1), Pair(4, 3)
-
-
-class Scripted:
-    """`script` maps the time from which it holds to the SNR of each pair that has any."""
-
-    def __init__(self, script, scheme, changes=None, end_s=3):
-        self.grid, self.probes, self.faults, self.air_s = GRID, 0, 0, 0.0
-        self.script, self.clock, self.events, self.sweeps_s = script, SimClock(), [], []
-        LinkHolder(bench_with(changes), self, scheme, self.clock, self.events.append).hold(end_s)
-
-    def probe(self, pairs, purpose):
-        if purpose == "sweep":
-            self.sweeps_s.append(self.clock.time_s)
-        return [self._read(pair) for pair in pairs]
-
-    def serve(self, pair):
-        self.serving = pair
-
-    def _read(self, pair):
-        self.probes += 1
-        self.clock.time_s += 1e-3
-        snr_db = self.script[max(at for at in self.script if at <= self.clock.time_s)].get(pair)
-        return Reading(pair, self.clock.time_s, "detected" if snr_db else "not_detected", snr_db)
-
-    def of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
-
-    def outcomes(self):
-        return [(event.outcome, event.probes) for event in self.of(Resolved)]
+HOME, AWAY = Pair(1, 1), Pair(4, 3)
 
 
 BLOCKED = {0: {HOME: 20, AWAY: 12}, 1: {HOME: 3, AWAY: 12}}
@@ -96,6 +66,11 @@ def test_an_outage_that_outlasts_the_episode_is_unresolved():
 def test_a_link_that_is_not_there_at_first_is_found_later():
     run = Scripted({0: {}, 1: {AWAY: 15}}, Exhaustive(GRID))
     assert (run.serving, run.outcomes()) == (AWAY, [])
+
+
+def test_leaving_a_first_pair_that_was_too_weak_is_charged_to_the_scheme():
+    run = Scripted({0: {HOME: 3}, 0.04: {AWAY: 15}}, Exhaustive(GRID))
+    assert (run.serving, run.outcomes()) == (AWAY, [("recovered", 24)])
 
 
 @pytest.mark.parametrize(("hysteresis_db", "outcome"), [(0, "recovered"), (1, "unresolved")])

@@ -1,0 +1,161 @@
+"""The `compare` procedure: each scheme holds the link through the same replayed steps."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from threadpoolctl import threadpool_limits
+
+from testbed.bench.choosing import LEARNERS, NAMES, build_scheme, scheme_names
+from testbed.bench.replaying import Oracle, Replay
+from testbed.bench.sources import Source, open_source
+from testbed.bench.training import MODEL_FILE, fit_examples, load_lstm, require_examples
+from testbed.core.config import Bench
+from testbed.core.errors import bad_value
+from testbed.core.events import (
+    Combined,
+    Emit,
+    Event,
+    PhaseStarted,
+    Probes,
+    Resolved,
+    SweepStarted,
+    Triggered,
+    ignore,
+)
+from testbed.core.interfaces import Scheme
+from testbed.predictor.examples import Example, examples_in
+from testbed.recovery.loop import LinkHolder
+from testbed.recovery.schemes import Exhaustive
+from testbed.recovery.scores import Scoreboard, interval, ratio
+from testbed.runs.writer import RunWriter
+
+
+def compare(
+    source: str | Path | Bench,
+    *,
+    schemes: str | Sequence[str] | None = None,
+    model: str | Path | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    on_event: Emit = ignore,
+) -> dict[str, Any]:
+    """By default, every scheme that the source allows but `paper-lstm`, which is slow to train."""
+    started_s, opened = time.perf_counter(), open_source(source, seed)
+    bench, names = opened.bench, _names(opened, schemes)
+    lstm = load_lstm(bench, Path(model)) if model else None
+    with RunWriter(out, "compare", bench, backend="replay") as journal, threadpool_limits(1):
+        journal.set_origin(opened.origin)
+        play = _Play(opened, journal, on_event)
+        examples: list[Example] = []
+        if set(names) & set(LEARNERS) - ({"lstm"} if lstm else set()):
+            examples = require_examples(
+                list(examples_in(play.mode_one(), bench.grid)), bench.source
+            )
+        if "lstm" in names and lstm is None:
+            model = journal.folder / MODEL_FILE
+            fit_examples(examples, bench, model, bench.seed, None, play.emit)
+            lstm = load_lstm(bench, model)
+        ready = {"lstm": lstm, "oracle": Oracle(play.replay)}
+        extras = {
+            name: play.mode_two(
+                name, ready.get(name) or build_scheme(name, bench, examples, play.emit)
+            )
+            for name in names
+        }
+        scores = play.scores.schemes()
+        for name, (means, intervals) in extras.items():
+            scores[name] |= means | {"intervals": scores[name]["intervals"] | intervals}
+        journal.result = {
+            **journal.labels(),
+            "model": model and str(model),
+            "examples": len(examples),
+            "schemes": scores,
+            "wall_s": time.perf_counter() - started_s,
+        }
+    return journal.result
+
+
+def _names(source: Source, asked: str | Sequence[str] | None) -> list[str]:
+    bench, possible = (
+        source.bench,
+        [n for n in NAMES if source.maps.has_wide_beams or n != "iterative"],
+    )
+    names = scheme_names(bench, "--schemes", asked or [n for n in possible if n != "paper-lstm"])
+    if "iterative" in names and "iterative" not in possible:
+        raise bad_value(
+            bench.source, "--schemes", "iterative", "a run records no wide beams, so leave it out"
+        )
+    if source.learning == len(source.maps.episodes):
+        raise bad_value(
+            bench.source,
+            "experiment.hold_s",
+            bench.experiment.hold_s,
+            "raise it: nothing is left to score",
+        )
+    return names
+
+
+class _Play:
+    def __init__(self, source: Source, journal: RunWriter, on_event: Emit) -> None:
+        self._source, self._journal, self._on_event = source, journal, on_event
+        self.scores, self.replay = (
+            Scoreboard(source.bench),
+            Replay(source.bench, source.maps, self.emit),
+        )
+        self._kept: list[Event] | None = None
+        self._triggered_s, self._walls_s = 0.0, list[float]()
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Resolved) and event.outcome == "recovered":
+            self._walls_s.append(time.perf_counter() - self._triggered_s)
+        # Replayed probes are not measurements, and the source gives them again.
+        if not isinstance(event, Probes | SweepStarted | Combined):
+            self._journal(event)
+        if self._kept is not None:
+            self._kept.append(event)
+        self.scores(event)
+        self._on_event(event)
+        if isinstance(event, Triggered):
+            self._triggered_s = time.perf_counter()
+
+    def mode_one(self) -> Iterator[Event]:
+        """What a live Mode I would have journalled, an episode at a time."""
+        source, self._kept = self._source, []
+        for _ in self._episodes(
+            1, "exhaustive", Exhaustive(source.bench.grid), source.maps.episodes[: source.learning]
+        ):
+            yield from self._kept
+            self._kept.clear()
+        self._kept = None
+
+    def mode_two(self, name: str, scheme: Scheme) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The scores that events cannot give, and their intervals."""
+        parts: dict[str, list[tuple[float, float]]] = {"below_best_db": [], "mean_wall_s": []}
+        self._walls_s = []
+        for _ in self._episodes(
+            2, name, scheme, self._source.maps.episodes[self._source.learning :]
+        ):
+            for key, values in zip(
+                parts, (self.replay.shortfall_db.values(), self._walls_s), strict=True
+            ):
+                parts[key].append((sum(values), len(values)))
+            self._walls_s = []
+        intervals = {key: each for key, values in parts.items() if (each := interval(values))}
+        return {key: ratio(values) for key, values in parts.items()}, intervals
+
+    def _episodes(
+        self, mode: Literal[1, 2], name: str, scheme: Scheme, episodes: list[range]
+    ) -> Iterator[None]:
+        bench, replay = self._source.bench, self.replay
+        holder, step_s = (
+            LinkHolder(bench, replay, scheme, replay, self.emit),
+            bench.experiment.monitor_s,
+        )
+        if episodes:
+            start_s, end_s = episodes[0].start * step_s, episodes[-1].stop * step_s
+            self.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=end_s))
+        for episode in episodes:
+            holder.hold(replay.start(episode))
+            yield

@@ -1,0 +1,94 @@
+"""The paper's rivals that steer their search by the levels they read."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import numpy as np
+
+from testbed.core.readings import Grid, Pair, Reading
+from testbed.recovery.schemes import Proposals, Search
+
+_COMPASS = ((0, 1), (0, -1), (1, 0), (-1, 0))
+_SAMPLES_BETWEEN_CLIMBS = 8
+_GAIN_PER_HALVING_DB = 3
+
+
+class Iterative(Search):
+    """Descends a cascaded codebook, always splitting the most promising sector, so it backtracks.
+
+    `stages` are each end's, from widest to narrowest.
+    """
+
+    def __init__(self, grid: Grid, bs_stages: Sequence[range], ms_stages: Sequence[range]) -> None:
+        super().__init__(grid)
+        self._stages = bs_stages, ms_stages
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        tried, open_ = {failed}, list[tuple[float, Pair]]()
+        children = [Pair(*each) for each in product(*(stages[0] for stages in self._stages))]
+        while True:
+            for pair in (each for each in children if each not in tried):
+                tried.add(pair)
+                yield [pair]
+                if not self._grid.holds(pair):
+                    promise_db = misses[-1].level_db + _GAIN_PER_HALVING_DB * self._splits_left(
+                        pair
+                    )
+                    heapq.heappush(open_, (-promise_db, pair))
+            if not open_:
+                return
+            parent = heapq.heappop(open_)[1]
+            children = [Pair(*each) for each in product(*map(_within, parent, self._stages))]
+
+    def _splits_left(self, pair: Pair) -> int:
+        ends = zip(pair, self._stages, strict=True)
+        return sum(len(stages) - 1 - _stage_of(beam, stages) for beam, stages in ends)
+
+
+def _stage_of(beam: int, stages: Sequence[range]) -> int:
+    return next(number for number, stage in enumerate(stages) if beam in stage)
+
+
+def _within(beam: int, stages: Sequence[range]) -> list[int]:
+    """The next stage's beam in the middle of a sector, and the two on its edges."""
+    number = _stage_of(beam, stages)
+    if number + 1 == len(stages):
+        return [beam]
+    wide, narrow = stages[number], stages[number + 1]
+    middle = round(wide.index(beam) * len(narrow) / len(wide))
+    return [narrow[(middle + step) % len(narrow)] for step in (0, 1, -1)]
+
+
+class Metaheuristic(Search):
+    """Direct search: climb from the failed pair, then from the best of some scattered probes."""
+
+    def __init__(self, grid: Grid, rng: np.random.Generator) -> None:
+        super().__init__(grid)
+        self._rng, self._pairs = rng, grid.pairs()
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        return self.singly(failed, self._visits(failed, misses))
+
+    def _visits(self, failed: Pair, misses: Sequence[Reading]) -> Iterator[Pair]:
+        seen, climbed = {failed}, 0
+        scattered = (self._pairs[at] for at in self._rng.permutation(len(self._pairs)))
+        starts, here = list[tuple[float, Pair]](), failed
+        while True:
+            best_before = starts[0][0] if starts else 0
+            for pair in (self.moved(here, *step) for step in _COMPASS):
+                if pair not in seen:
+                    seen.add(pair)
+                    yield pair
+                    heapq.heappush(starts, (-misses[-1].level_db, pair))
+            climbed += 1
+            if not starts or (climbed > 2 and starts[0][0] >= best_before):  # the climb has stalled
+                for _ in range(_SAMPLES_BETWEEN_CLIMBS):
+                    if (
+                        fresh := next((each for each in scattered if each not in seen), None)
+                    ) is None:
+                        return
+                    seen.add(fresh)
+                    yield fresh
+                    heapq.heappush(starts, (-misses[-1].level_db, fresh))
+            here = heapq.heappop(starts)[1]

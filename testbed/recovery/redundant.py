@@ -1,0 +1,97 @@
+"""The paper's rivals that keep a second pair, and pay to watch it."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from testbed.core.readings import Grid, Pair, Purpose, Reading, strongest
+from testbed.recovery.schemes import Proposals, Search
+
+_SAME_PATH_BEAMS = 3
+_WATCH_EVERY = 4  # readings of the serving pair
+_NEIGHBOURS = 9
+
+
+class _SecondPair(Search):
+    """Holds the best pair it has read that lies on another path than the serving one."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid)
+        self.reset()
+
+    def reset(self) -> None:
+        self._serving: Reading | None = None
+        self._second: Reading | None = None
+        self._ticks = 0
+
+    def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
+        if purpose == "sweep":
+            self._serving = strongest(readings)
+            self._second = strongest(
+                [each for each in readings if self._is_apart(each.pair)] or readings
+            )
+        elif purpose == "monitor":
+            before, self._serving = self._serving, readings[0]
+            self._ticks += 1
+            if before and self._is_apart(before.pair):
+                self._second = before  # the path that was just left is the likeliest to return
+        elif self._second:
+            (read,) = readings
+            if read.pair == self._second.pair or read.level_db > self._second.level_db:
+                self._second = read
+
+    def _is_apart(self, pair: Pair) -> bool:
+        assert self._serving
+        steps = (abs(one - other) for one, other in zip(pair, self._serving.pair, strict=True))
+        return any(
+            min(step, beams - step) > _SAME_PATH_BEAMS
+            for step, beams in zip(steps, self._grid, strict=True)
+        )
+
+
+class Backup(_SecondPair):
+    """Follows the second pair with an occasional probe, and tries it and its neighbours first."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid)
+        self._round: deque[Pair] = deque()
+
+    def upkeep(self) -> Sequence[Pair]:
+        if self._second is None or self._ticks % _WATCH_EVERY:
+            return ()
+        if not self._round:
+            self._round.extend(islice(self.around(self._second.pair), 5))
+        return [self._round.popleft()]
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        self._round.clear()
+        second: Iterator[Pair] = self.around(self._second.pair) if self._second else iter(())
+        near = self.around(failed)
+        return self.singly(
+            failed,
+            islice(second, 1),
+            islice(near, _NEIGHBOURS),
+            islice(second, 4 * _NEIGHBOURS),
+            near,
+        )
+
+
+class Aggregation(_SecondPair):
+    """Adds the second pair with equal gain whenever that helps, and searches as `adjacent` does.
+
+    The sum is modelled from the two pairs' own readings, so it reads the second at every step.
+    """
+
+    def upkeep(self) -> Sequence[Pair]:
+        return [self._second.pair] if self._second else ()
+
+    def combine(self, reading: Reading) -> Reading:
+        if self._second is None or self._second.pair == reading.pair or reading.snr_db is None:
+            return reading
+        amplitudes = (10 ** (each.level_db / 20) for each in (reading, self._second))
+        summed_db = 10 * math.log10(sum(amplitudes) ** 2 / 2)
+        return reading._replace(snr_db=summed_db) if summed_db > reading.snr_db else reading
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        return self.singly(failed, [self._second.pair] if self._second else [], self.around(failed))

@@ -1,0 +1,49 @@
+"""The cheap learners that a sceptic would try before a neural network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from testbed.core.readings import Grid, Pair, Purpose, Reading
+from testbed.predictor.examples import Example
+from testbed.recovery.schemes import Proposals, Search
+
+_REMEMBERED = 16
+_NEARBY_BEAMS = 2.0
+
+
+class LastGood(Search):
+    """Tries the pairs that served most recently, and then works outward from the failed one."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid)
+        self._served: list[Pair] = []
+
+    def reset(self) -> None:
+        self._served = []
+
+    def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
+        if purpose == "monitor" and self._served[:1] != [pair := readings[0].pair]:
+            self._served = [pair, *(each for each in self._served if each != pair)][:_REMEMBERED]
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        return self.singly(failed, self._served, self.around(failed))
+
+
+class Table(Search):
+    """Ranks pairs by how often they were usable in Mode I when a nearby pair had failed."""
+
+    def __init__(self, grid: Grid, examples: Sequence[Example]) -> None:
+        super().__init__(grid)
+        self._pairs = grid.pairs()
+        self._failed = np.array([example.context[-1, :2] for example in examples])
+        self._usable = np.array(
+            [example.levels_db.ravel() >= 0 for example in examples], np.float32
+        )
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        steps = np.abs(self._failed - failed)
+        squared = np.square(np.minimum(steps, np.array(self._grid) - steps)).sum(axis=1)
+        nearness = np.exp(-squared / (2 * _NEARBY_BEAMS**2)) + 1e-6
+        ranking = (-(nearness.astype(np.float32) @ self._usable)).argsort(kind="stable")
+        return self.singly(failed, (self._pairs[index] for index in ranking))

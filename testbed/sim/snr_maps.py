@@ -1,0 +1,76 @@
+"""Every pair's SNR at every step, with no samples: what the `replay` backend plays."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from testbed.core.config import Bench
+from testbed.core.interfaces import Real
+from testbed.phy.arrays import Geometry
+from testbed.phy.budget import noise_dbm
+from testbed.phy.codebook import Codebook
+from testbed.sim.scene import Paths, Scene
+
+# Intervals are taken over episodes, so a source with fewer than this is cut into this many.
+EPISODES = 20
+
+
+class SnrMaps(Protocol):
+    """`episodes` are ranges of steps. A map is BS beams x MS beams, in dB."""
+
+    episodes: list[range]
+    has_wide_beams: bool
+
+    def at(self, step: int) -> Real: ...
+
+
+def episodes_from(cuts: Sequence[int], steps: int) -> list[range]:
+    edges = {0, *cuts, steps}
+    if len(edges) <= EPISODES // 2:
+        edges |= {steps * part // EPISODES for part in range(EPISODES)}
+    return [range(start, end) for start, end in pairwise(sorted(edges))]
+
+
+class SceneMaps:
+    """Ideal arrays, and paths that add in power, as they do when the bandwidth resolves them."""
+
+    has_wide_beams = True
+
+    def __init__(self, bench: Bench, scene: Scene, duration_s: float) -> None:
+        self._scene, self._step_s, sim = scene, bench.experiment.monitor_s, bench.sim
+        cuts = [round(cut_s / self._step_s) for cut_s in scene.cuts_s(0, duration_s)]
+        self.episodes = episodes_from(cuts, round(duration_s / self._step_s))
+        self._budget_db = sim.full_power_dbm + bench.bs.tx_gain_db
+        self._budget_db -= noise_dbm(sim.bandwidth_hz, sim.noise_figure_db)
+        arrays, carrier_hz = (bench.bs.array, bench.ms.array), bench.signal.carrier_hz
+        self._ends = [
+            (Geometry.of(each, carrier_hz), Codebook.of(each, carrier_hz).weights)
+            for each in arrays
+        ]
+        self._paths: Paths | None = None
+
+    def at(self, step: int) -> Real:
+        time_s, paths = (step + 1e-3) * self._step_s, self._paths
+        if paths is None or not paths.edges_s[0] <= time_s < paths.edges_s[-1]:
+            paths = self._paths = self._scene.paths(time_s)
+        row = min(int(paths.edges_s.searchsorted(time_s, "right")) - 1, len(paths.gain) - 1)
+        angles = (paths.aod_az_deg, paths.aod_el_deg), (paths.aoa_az_deg, paths.aoa_el_deg)
+        bs, ms = (
+            np.abs(weights @ geometry.response(azimuth[row], elevation[row]).T) ** 2
+            for (geometry, weights), (azimuth, elevation) in zip(self._ends, angles, strict=True)
+        )
+        return 10 * np.log10((bs * np.abs(paths.gain[row]) ** 2) @ ms.T + 1e-30) + self._budget_db
+
+
+class RecordedMaps:
+    """One step for each sweep that was recorded."""
+
+    has_wide_beams = False
+
+    def __init__(self, maps: list[Real], cuts: list[int]) -> None:
+        self._maps, self.episodes = maps, episodes_from(cuts, len(maps))
+
+    def at(self, step: int) -> Real:
+        return self._maps[step]

@@ -1,0 +1,115 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import testbed
+from testbed.bench import comparing
+from testbed.bench.choosing import NAMES
+from testbed.bench.replaying import Replay
+from testbed.core.events import Probes
+from testbed.core.readings import Pair
+from tests.benches import ROOT, SMALL, cli, cli_json, small_bench_file
+
+QUICK = {"experiment.paper_epochs": 2, "experiment.learn_s": 30, "experiment.hold_s": 10}
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return testbed.load_bench(small_bench_file(tmp_path), QUICK)
+
+
+def test_exhaustive_search_on_the_canyon_gives_an_independent_implementations_row(tmp_path):
+    result = testbed.compare(ROOT / "examples/canyon.npz", schemes="exhaustive", out=tmp_path)
+    score = result["schemes"]["exhaustive"]
+    assert (score["events"], score["mean_probes"]) == (401, 2048)
+    assert score["mean_se"] == pytest.approx(4.24, abs=0.005)
+    assert score["energy_j"] == pytest.approx(score["mean_air_s"] * (16 * 103.4 + 103) / 1000)
+
+
+def test_every_scheme_is_scored_and_one_seed_gives_one_result(bench, tmp_path):
+    first, second = (
+        testbed.compare(bench, schemes=NAMES, out=tmp_path / name)["schemes"] for name in "ab"
+    )
+    assert list(first) == list(NAMES)
+    for name, score in first.items():
+        assert score["events"] > 0, name
+        assert score["mean_probes"] == second[name]["mean_probes"], name
+        low, high = score["intervals"]["mean_se"]
+        assert low <= score["mean_se"] <= high
+    assert first["oracle"]["mean_probes"] == 1
+    assert first["oracle"]["mean_se"] == pytest.approx(first["exhaustive"]["mean_se"])
+    assert first["backup"]["probes_with_upkeep"] > first["backup"]["mean_probes"]
+    assert "Below the best pair" in testbed.write_report(tmp_path / "a").read_text()
+
+
+def probes_of(bench, schemes, out):
+    """Each Mode II's probes, in order."""
+    events = []
+    testbed.compare(bench, schemes=schemes, out=out, on_event=events.append)
+    return [event for event in events if isinstance(event, Probes)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_scheme_but_the_oracle_reads_what_it_did_not_probe(name, bench, tmp_path, monkeypatch):
+    honest, probed = probes_of(bench, name, tmp_path / "honest"), {}
+    for event in honest:
+        step = round(event.time_s[0] / bench.experiment.monitor_s)
+        probed.setdefault(step, set()).update(Pair(event.bs, ms) for ms in event.ms)
+
+    class Poisoned(Replay):
+        """Whatever was not probed the first time is now stronger than anything that was."""
+
+        def __init__(self, bench, maps, emit):
+            super().__init__(bench, maps, emit)
+            true_at = maps.at
+
+            def at(step):
+                truth = true_at(step)
+                if truth[:16, :8].max() < self._usable_db:
+                    return truth  # such a step is passed over, and has to stay so
+                levels_db = np.full_like(truth, 90)
+                for pair in probed.get(step, ()):
+                    levels_db[pair] = truth[pair]
+                return levels_db
+
+            maps.at = at
+
+    monkeypatch.setattr(comparing, "Replay", Poisoned)
+    assert (probes_of(bench, name, tmp_path / "poisoned") == honest) == (name != "oracle")
+
+
+def test_a_recorded_run_can_be_compared_from_the_command_line(tmp_path):
+    file = small_bench_file(tmp_path, SMALL.replace("learn_s = 12", "learn_s = 80"))
+    testbed.run(testbed.load_bench(file), schemes="adjacent", out=tmp_path / "run")
+    result = cli_json("compare", "run", "--schemes", "Adjacent, table", cwd=tmp_path)
+    assert (result["backend"], result["origin"]) == ("replay", "simulated")
+    assert result["schemes"]["table"]["events"] > 0
+    assert (tmp_path / result["report"]).exists()
+    manifest = json.loads(Path(tmp_path, result["run"], "manifest.json").read_text())
+    assert manifest["result"]["schemes"] == result["schemes"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["compare", "room", "--schemes", "ltsm"], "lstm"),
+        (["compare", "missing.npz"], "missing.npz"),
+        (["compare", ROOT / "tests/frozen/run-1"], "whole sweeps"),
+        (["run", "room", "--scheme", "oracle"], "testbed compare"),
+        (["run", "room", "--scheme", "iterative"], "cascaded"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_before_anything_is_written(arguments, words, tmp_path):
+    done = cli(*arguments, cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert words in done.stderr
+
+
+def test_the_rivals_also_run_live(tmp_path):
+    bench = testbed.load_bench(small_bench_file(tmp_path), {"bs.array.codebook": "cascaded"})
+    names = "iterative,backup,aggregation,table"
+    for name, score in testbed.run(bench, schemes=names, out=tmp_path / "run")["schemes"].items():
+        assert score["events"] > 0, name
+    assert "aggregation" in testbed.write_report(tmp_path / "run").read_text()
