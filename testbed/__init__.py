@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from testbed.bench.detecting import detect as detect
     from testbed.bench.doctoring import doctor as doctor
     from testbed.bench.emulating import emulate as emulate
+    from testbed.bench.forecasting import forecast as forecast
     from testbed.bench.holding import run as run
     from testbed.bench.moving import move as move
     from testbed.bench.patterning import pattern as pattern
+    from testbed.bench.reproducing import paper as paper
     from testbed.bench.serving import serve_bs as serve_bs
     from testbed.bench.silencing import off as off
     from testbed.bench.sweeping import sweep as sweep
@@ -37,6 +39,8 @@ _HOMES = {
     "detect": "bench.detecting",
     "doctor": "bench.doctoring",
     "emulate": "bench.emulating",
+    "forecast": "bench.forecasting",
+    "paper": "bench.reproducing",
     "move": "bench.moving",
     "off": "bench.silencing",
     "EmulatedBoards": "emulator.boards",

@@ -1,10 +1,13 @@
 """Builds schemes by name, for runs and comparisons alike."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
+from testbed.bench.training import MODEL_FILE, fit_examples, learning_lstm, require_examples
 from testbed.core.config import Bench, SchemeName
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit
@@ -18,7 +21,6 @@ from testbed.recovery.remembering import LastGood, Table
 from testbed.recovery.schemes import Adjacent, Exhaustive
 
 NAMES: tuple[str, ...] = get_args(get_args(SchemeName)[0])
-LEARNERS = ("table", "paper-lstm", "lstm")
 _PLAIN: dict[str, Callable[[Grid], Scheme]] = {
     "exhaustive": Exhaustive,
     "adjacent": Adjacent,
@@ -35,6 +37,34 @@ def scheme_names(bench: Bench, option: str, asked: str | Sequence[str]) -> list[
         if name not in NAMES:
             raise bad_value(bench.source, option, name, choices_remedy(name, NAMES))
     return names
+
+
+def prepare_model(
+    names: Sequence[str],
+    model: Path | None,
+    bench: Bench,
+    examples: list[Example],
+    folder: Path,
+    emit: Emit,
+) -> Path | None:
+    """The model given, or if `lstm` needs one, one trained on `examples`."""
+    if needs_examples(names, model):
+        require_examples(examples, folder)
+    if "lstm" in names and model is None:
+        fit_examples(examples, bench, model := folder / MODEL_FILE, bench.seed, None, emit)
+    return model
+
+
+def needs_examples(names: Sequence[str], model: Path | None) -> bool:
+    return "table" in names or "paper-lstm" in names or ("lstm" in names and model is None)
+
+
+def open_scheme(
+    name: str, model: Path | None, bench: Bench, examples: list[Example], folder: Path, emit: Emit
+) -> AbstractContextManager[Scheme]:
+    if name == "lstm" and model:
+        return learning_lstm(bench, model, examples, folder, emit)
+    return nullcontext(build_scheme(name, bench, examples, emit))
 
 
 def build_scheme(name: str, bench: Bench, examples: Sequence[Example], emit: Emit) -> Scheme:

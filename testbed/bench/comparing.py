@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from threadpoolctl import threadpool_limits
 
-from testbed.bench.choosing import LEARNERS, NAMES, build_scheme, scheme_names
+from testbed.bench.choosing import NAMES, needs_examples, open_scheme, prepare_model, scheme_names
 from testbed.bench.replaying import Oracle, Replay
 from testbed.bench.sources import Source, open_source
-from testbed.bench.training import MODEL_FILE, fit_examples, load_lstm, require_examples
+from testbed.bench.training import check_model
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import (
@@ -25,11 +26,13 @@ from testbed.core.events import (
     ignore,
 )
 from testbed.core.interfaces import Scheme
-from testbed.predictor.examples import Example, examples_in
+from testbed.predictor.examples import examples_in
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes import Exhaustive
 from testbed.recovery.scores import Scoreboard, interval, ratio
 from testbed.runs.writer import RunWriter
+
+_MAX_SWEEPS = 1_000_000
 
 
 def compare(
@@ -37,6 +40,7 @@ def compare(
     *,
     schemes: str | Sequence[str] | None = None,
     model: str | Path | None = None,
+    sweeps: int | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
     on_event: Emit = ignore,
@@ -44,26 +48,23 @@ def compare(
     """By default, every scheme that the source allows but `paper-lstm`, which is slow to train."""
     started_s, opened = time.perf_counter(), open_source(source, seed)
     bench, names = opened.bench, _names(opened, schemes)
-    lstm = load_lstm(bench, Path(model)) if model else None
+    if sweeps is not None and not 1 <= sweeps <= _MAX_SWEEPS:
+        raise bad_value("compare", "--sweeps", sweeps, f"allowed 1 to {_MAX_SWEEPS}")
+    model = None if model is None else Path(model)
+    if model:
+        check_model(bench, model)
     with RunWriter(out, "compare", bench, backend="replay") as journal, threadpool_limits(1):
         journal.set_origin(opened.origin)
-        play = _Play(opened, journal, on_event)
-        examples: list[Example] = []
-        if set(names) & set(LEARNERS) - ({"lstm"} if lstm else set()):
-            examples = require_examples(
-                list(examples_in(play.mode_one(), bench.grid)), bench.source
-            )
-        if "lstm" in names and lstm is None:
-            model = journal.folder / MODEL_FILE
-            fit_examples(examples, bench, model, bench.seed, None, play.emit)
-            lstm = load_lstm(bench, model)
-        ready = {"lstm": lstm, "oracle": Oracle(play.replay)}
-        extras = {
-            name: play.mode_two(
-                name, ready.get(name) or build_scheme(name, bench, examples, play.emit)
-            )
-            for name in names
-        }
+        play, folder, extras = _Play(opened, journal, on_event), journal.folder, {}
+        learns = needs_examples(names, model)
+        examples = list(islice(examples_in(play.mode_one(), bench.grid), sweeps if learns else 0))
+        model = prepare_model(names, model, bench, examples, folder, play.emit)
+        for name in names:
+            if name == "oracle":
+                extras[name] = play.mode_two(name, Oracle(play.replay))
+                continue
+            with open_scheme(name, model, bench, examples, folder, play.emit) as scheme:
+                extras[name] = play.mode_two(name, scheme)
         scores = play.scores.schemes()
         for name, (means, intervals) in extras.items():
             scores[name] |= means | {"intervals": scores[name]["intervals"] | intervals}
@@ -128,12 +129,11 @@ class _Play:
         ):
             yield from self._kept
             self._kept.clear()
-        self._kept = None
 
     def mode_two(self, name: str, scheme: Scheme) -> tuple[dict[str, Any], dict[str, Any]]:
         """The scores that events cannot give, and their intervals."""
         parts: dict[str, list[tuple[float, float]]] = {"below_best_db": [], "mean_wall_s": []}
-        self._walls_s = []
+        self._walls_s, self._kept = [], None
         for _ in self._episodes(
             2, name, scheme, self._source.maps.episodes[self._source.learning :]
         ):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from testbed.bench.choosing import LEARNERS, build_scheme, scheme_names
+from testbed.bench.choosing import needs_examples, open_scheme, prepare_model, scheme_names
 from testbed.bench.moving import Shuttle, move_and_wait
 from testbed.bench.session import Session, open_session
 from testbed.bench.timeline import Timeline
-from testbed.bench.training import MODEL_FILE, fit_examples, load_lstm, require_examples
+from testbed.bench.training import check_model
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, PhaseStarted, ignore
@@ -36,29 +36,21 @@ def run(
     timeline = Timeline(bench)
     learn_s, hold_s = timeline.durations_s()
     model_file = None if model is None else Path(model)
-    lstm = model_file and load_lstm(bench, model_file)
-    learners = [name for name in names if name in LEARNERS and not (name == "lstm" and lstm)]
-    _refuse_impossible(bench, names, bool(learners) and not learn_s)
+    if model_file:
+        check_model(bench, model_file)
+    learns = needs_examples(names, model_file)
+    _refuse_impossible(bench, names, learns and not learn_s)
 
     scores, started_s = Scoreboard(bench), time.perf_counter()
     with open_session(bench, timeline, command, out, scores, on_event) as session:
         folder = session.journal.folder
-        if learners or not lstm:
+        if learns or not model_file:
             _phase(bench, timeline, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
-        examples = list(examples_in(open_run(folder).events(), bench.grid)) if learners else []
-        if learners:
-            require_examples(examples, folder)
-        if "lstm" in learners:
-            model_file = folder / MODEL_FILE
-            fit_examples(examples, bench, model_file, bench.seed, None, session.emit)
-            lstm = load_lstm(bench, model_file)
+        examples = list(examples_in(open_run(folder).events(), bench.grid)) if learns else []
+        model_file = prepare_model(names, model_file, bench, examples, folder, session.emit)
         for name in names:
-            scheme = (
-                lstm
-                if name == "lstm" and lstm
-                else build_scheme(name, bench, examples, session.emit)
-            )
-            _phase(bench, timeline, session, 2, name, scheme, learn_s, hold_s)
+            with open_scheme(name, model_file, bench, examples, folder, session.emit) as scheme:
+                _phase(bench, timeline, session, 2, name, scheme, learn_s, hold_s)
         session.journal.result = {
             **session.labels(),
             "model": model_file and str(model_file),

@@ -62,7 +62,7 @@ def _bench_for_trace(file: Path) -> Bench:
             "ms": {"array": {"elements": 16, "phase_bits": 16}},
             "link": {"silence_s": 60},
             "trigger": {"hysteresis_db": 0},
-            "experiment": {"monitor_s": step_s, "training_steps": 1200},
+            "experiment": {"monitor_s": step_s, "training_steps": 1800},
             "sim": {
                 "full_power_dbm": 20,
                 "bs_clock_ppm": 0,

@@ -1,7 +1,9 @@
 """The `train` procedure."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from testbed.runs.reader import open_run
 
 MAX_STEPS = 1_000_000
 MODEL_FILE = "model.safetensors"  # in the folder of a run that trained one
+UPDATED_FILE = "updated.safetensors"
 
 
 def train(
@@ -30,12 +33,7 @@ def train(
     folders = [runs] if isinstance(runs, str | Path) else runs
     if not folders:
         raise InputError("train: no run is given; name at least one run folder")
-    for option, value, low, high in (
-        ("--steps", steps, 1, MAX_STEPS),
-        ("--seed", seed, 0, 2**32 - 1),
-    ):
-        if value is not None and not low <= value <= high:
-            raise bad_value("train", option, value, f"allowed {low} to {high}")
+    check_training("train", seed, steps)
     opened = [open_run(folder) for folder in folders]
     for other in opened[1:]:
         remedy = "train on runs that share their codebooks"
@@ -46,6 +44,15 @@ def train(
     require_examples(examples, ", ".join(str(run.folder) for run in opened), InputError)
     fit_examples(examples, bench, Path(out), seed, steps, on_event)
     return {"model": str(out), "examples": len(examples), "wall_s": time.perf_counter() - started_s}
+
+
+def check_training(command: str, seed: int, steps: int | None) -> None:
+    for option, value, low, high in (
+        ("--steps", steps, 1, MAX_STEPS),
+        ("--seed", seed, 0, 2**32 - 1),
+    ):
+        if value is not None and not low <= value <= high:
+            raise bad_value(command, option, value, f"allowed {low} to {high}")
 
 
 def require_examples(
@@ -65,12 +72,32 @@ def fit_examples(
     from testbed.predictor.fitting import fit  # torch takes a second to import
     from testbed.predictor.model_file import save_model
 
-    network = fit(examples, bench.grid, steps or bench.experiment.training_steps, seed, emit)
+    enough = 400 + 2 * len(examples)  # further steps would only memorise a small set
+    network = fit(
+        examples, bench.grid, steps or min(bench.experiment.training_steps, enough), seed, emit
+    )
     save_model(out, network, Codebooks.of(bench))
 
 
-def load_lstm(bench: Bench, file: Path) -> Scheme:
+def check_model(bench: Bench, file: Path) -> None:
     from testbed.predictor.model_file import load_model
+
+    load_model(file, bench)
+
+
+@contextmanager
+def learning_lstm(
+    bench: Bench, file: Path, examples: Sequence[Example], folder: Path, emit: Emit
+) -> Iterator[Scheme]:
+    """The `lstm` scheme. What it learns is saved in `folder`, however the phase ends."""
+    from testbed.predictor.model_file import load_model, save_model
+    from testbed.recovery.learner import Learner
     from testbed.recovery.lstm import Lstm
 
-    return Lstm(load_model(file, bench))
+    spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
+    learner = Learner(load_model(file, bench), examples, bench.seed, spare_s, emit)
+    try:
+        yield Lstm(learner, bench.seed)
+    finally:
+        if learner.updates:
+            save_model(folder / UPDATED_FILE, learner.network, Codebooks.of(bench))

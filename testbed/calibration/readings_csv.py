@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from testbed.calibration.readings import Readings, batch_of
-from testbed.core.errors import InputError, bad_value, choices_remedy, reading
+from testbed.core.csv_text import column_name, number_in, rows_from_header
+from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Use
 from testbed.core.files import write_atomically
 
-MAX_BYTES = 100_000_000
 _USES: tuple[Use, ...] = ("fit", "check", "gain")
-_HEADER_WITHIN = 100  # lines
 _POWERS = {
     "power": False,
     "power_mw": False,
@@ -51,18 +49,11 @@ def write_csv(file: Path, readings: Readings) -> None:
 
 def read_csv(file: Path, elements: int) -> Readings:
     groups: dict[tuple[Use, float], list[list[float]]] = {}
-    with reading(file, _REMEDY, csv.Error):
-        if (size := file.stat().st_size) > MAX_BYTES:
-            raise InputError(f"{file}: has {size} bytes; give at most {MAX_BYTES}")
-        # Numbers and column names are ASCII, so a title in another encoding does no harm.
-        lines = file.read_text("utf-8-sig", errors="replace").split("\n")
-        first, delimiter = _find_header(file, lines)
-        rows = csv.reader(lines[first:], delimiter=delimiter)
-        header = _Header(file, next(rows), elements)
-        for row in rows:
-            if any(map(str.strip, row)) and not row[0].lstrip().startswith("#"):
-                key, values = header.parse(row, first + rows.line_num)
-                groups.setdefault(key, []).append(values)
+    rows = rows_from_header(file, "a header with a power column", _is_header, _REMEDY)
+    header = _Header(file, next(rows)[1], elements)
+    for line, row in rows:
+        key, values = header.parse(row, line)
+        groups.setdefault(key, []).append(values)
     readings = Readings()
     for (use, angle_deg), table in groups.items():
         power, phase_deg, amplitude = np.split(np.array(table), [1, 1 + elements], axis=1)
@@ -73,8 +64,8 @@ def read_csv(file: Path, elements: int) -> Readings:
 
 
 def _name(cell: str) -> str:
-    """`Phase 3 (deg)` is `phase_3`, and `Power [dBm]` is `power_dbm`."""
-    words = "_".join(re.findall(r"[a-z]+|\d+", cell.lower()))
+    """`Phase 3 (deg)` is `phase_3`."""
+    words = column_name(cell)
     return (
         "angle_deg"
         if words == "angle"
@@ -82,13 +73,9 @@ def _name(cell: str) -> str:
     )
 
 
-def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
-    for number, line in enumerate(lines[:_HEADER_WITHIN]):
-        for delimiter in ",;\t|":
-            names = set(map(_name, line.split(delimiter)))
-            if names & set(_POWERS) and len(names) > 2:
-                return number, delimiter
-    raise bad_value(file, "a header with a power column", None, _REMEDY)
+def _is_header(cells: list[str]) -> bool:
+    names = set(map(_name, cells))
+    return bool(names & set(_POWERS)) and len(names) > 2
 
 
 class _Header:
@@ -115,12 +102,7 @@ class _Header:
                 )
 
     def parse(self, row: list[str], line: int) -> tuple[tuple[Use, float], list[float]]:
-        if any(map(str.strip, row[len(self._names) :])):
-            remedy = f"the header has {len(self._names)}, so check for decimal commas"
-            raise bad_value(self._file, f"the number of cells on line {line}", len(row), remedy)
-        cells = dict.fromkeys(self._names, "") | dict(
-            zip(self._names, map(str.strip, row), strict=False)
-        )
+        cells = dict(zip(self._names, row, strict=False))
         asked = cells.get("use", "").lower() or "fit"
         use = next((each for each in _USES if each == asked), None)
         if use is None:
@@ -143,10 +125,7 @@ class _Header:
     ) -> Iterator[float]:
         for name in names:
             text = cells.get(name, str(absent))
-            try:
-                number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-            except ValueError:
-                number = math.nan
+            number = number_in(text)
             if not low <= number <= high:
                 hint = ", or name the column power_db" if name == "power" else ""
                 remedy = f"write a plain number from {low:g} to {high:g}{hint}"

@@ -2,22 +2,12 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import testbed
-from testbed.cli.options import Json, Out, Seed, number, show, table
-
-_COMPARED = {
-    "events": ("events", "d"),
-    "mean_probes": ("mean probes", ".1f"),
-    "median_probes": ("median", ".0f"),
-    "p95_probes": ("p95", ".0f"),
-    "first_probe_rate": ("first", ".0%"),
-    "probes_with_upkeep": ("with upkeep", ".1f"),
-    "mean_se": ("bit/s/Hz", ".2f"),
-}
+from testbed.cli.options import Json, show, table
 
 
 def train(
@@ -33,34 +23,6 @@ def train(
     with Display() as display:
         result = testbed.train(runs, out, seed=seed, steps=steps, on_event=display)
     show(result, as_json, f"Model: {result['model']}, from {result['examples']} failures")
-
-
-def compare(
-    source: Annotated[str, typer.Argument(help="A path trace (.npz), a bench or a run folder.")],
-    schemes: Annotated[
-        str | None, typer.Option(help="Names with commas. Default: all but paper-lstm.")
-    ] = None,
-    model: Annotated[Path | None, typer.Option(help="A trained model for lstm.")] = None,
-    out: Out = None,
-    seed: Seed = None,
-    as_json: Json = False,
-) -> None:
-    """Replay the same blockages to each recovery scheme, and score them."""
-    from testbed.cli.progress import Display
-
-    with Display() as display:
-        result = testbed.compare(
-            source, schemes=schemes, model=model, seed=seed, out=out, on_event=display
-        )
-    result["report"] = str(testbed.write_report(result["run"]))
-    rows = [["scheme", *(title for title, _ in _COMPARED.values())]]
-    rows += [[name, *_cells(score)] for name, score in result["schemes"].items()]
-    heading = f"Replayed from {result['origin']} SNR maps:"
-    show(result, as_json, f"\n{heading}\n{table(rows)}\n\nReport: {result['report']}")
-
-
-def _cells(score: dict[str, Any]) -> list[str]:
-    return [number(score[key], form) for key, (_, form) in _COMPARED.items()]
 
 
 def detect(

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from testbed.cli import analysing, calibrating, measuring, operating
+from testbed.cli import analysing, calibrating, comparing, measuring, operating
 from testbed.core.errors import InputError, TestbedError
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -25,7 +25,9 @@ for command in (
     calibrating.calibrate,
     calibrating.pattern,
     analysing.train,
-    analysing.compare,
+    comparing.compare,
+    comparing.forecast,
+    comparing.paper,
     analysing.report,
     analysing.detect,
     operating.doctor,

@@ -69,6 +69,10 @@ class Display:
                 self._note = f"loss {event.loss:.2f}"
             case events.Progress():
                 self.advance(event.title, event.share)
+            case events.Learning(change="relearning"):
+                self._console.print(f"The LSTM fits badly at {event.time_s:.0f} s: relearning.")
+            case events.Learning(change="trusted"):
+                self._console.print(f"The LSTM fits again at {event.time_s:.0f} s.")
             case Fault():
                 self._console.print(f"Fault: {event.message}. Retrying.")
 

@@ -125,6 +125,14 @@ class Combined(_Event):
     snr_db: float
 
 
+class Learning(_Event):
+    """The LSTM is doubted or trusted again, or its retrained copy did or did not replace it."""
+
+    kind: Literal["learning"] = "learning"
+    time_s: float
+    change: Literal["relearning", "trusted", "updated", "kept"]
+
+
 class Triggered(_Event):
     """`pair` fell below `threshold_db`. Its replacement must reach `usable_db`."""
 
@@ -177,6 +185,7 @@ Event = Annotated[
     | Probes
     | Established
     | Combined
+    | Learning
     | Triggered
     | Resolved
     | Powers

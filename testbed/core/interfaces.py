@@ -111,7 +111,7 @@ class Scheme(Protocol):
         """A new episode starts: earlier readings say nothing about it."""
 
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
-        """Readings taken outside a search: of the serving pair, of its own upkeep, or a sweep."""
+        """The serving pair, its own upkeep, a sweep, or as "search" the pair that recovered."""
 
     def upkeep(self) -> Sequence[Pair]:
         """Pairs to probe after each reading of the serving pair. They are charged to the scheme."""

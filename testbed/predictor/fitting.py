@@ -1,55 +1,52 @@
 """Trains the ranker by letting it search stored sweeps, so that it learns from its own misses."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from testbed.core.events import Emit, TrainingStep
+from testbed.core.events import Emit
 from testbed.core.readings import Grid
 from testbed.predictor.examples import Example
-from testbed.predictor.history import FLOOR_DB
+from testbed.predictor.history import EARLIER_PAIRS, FLOOR_DB
 from testbed.predictor.network import HORIZON, Ranker, State
+from testbed.predictor.optimising import optimise, seeded
 
 _BATCH = 64
-_LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 0.1
+_OFF_PEAK_SHARE = 0.6
 _WEAKER_DB = (-1.0, 3.0)
-_MARGIN_THAT_DOUBLES_DB = 4.0  # a pair with margin lasts longer, so it is a better answer
-_REPORT_EVERY = 10
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """One seed then gives one model on any number of cores, and small products run no slower."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+_MARGIN_DB = 2.0  # a pair with margin lasts longer, so it is a better answer
 
 
 def fit(examples: Sequence[Example], grid: Grid, steps: int, seed: int, emit: Emit) -> Ranker:
-    contexts = torch.from_numpy(np.stack([example.context for example in examples]))
-    levels_db = torch.from_numpy(np.stack([example.levels_db.ravel() for example in examples]))
-    with torch.random.fork_rng(devices=[]), one_thread():
-        torch.manual_seed(seed)
+    with seeded(seed):
         network = Ranker(grid)
-        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-        for step in range(steps):
-            warm_up, decay = (step + 1) / (0.1 * steps), (1 - step / steps) / 0.9
-            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(warm_up, decay, 1)
-            chosen = torch.randint(len(examples), (_BATCH,))
-            loss = _search_loss(network, *_varied(network, contexts[chosen], levels_db[chosen]))
-            optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-            optimiser.step()
-            if (step + 1) % _REPORT_EVERY == 0 or step + 1 == steps:
-                emit(TrainingStep(step=step + 1, steps=steps, loss=round(loss.item(), 4)))
-    return network.eval()
+
+    def loss() -> Tensor:
+        chosen = torch.randint(len(examples), (_BATCH,)).tolist()
+        return training_loss(network, [examples[at] for at in chosen])
+
+    optimise(network, loss, steps, seed, emit)
+    return network
+
+
+def training_loss(network: Ranker, batch: Sequence[Example]) -> Tensor:
+    context = torch.from_numpy(np.stack([example.context for example in batch]))
+    levels_db = torch.from_numpy(np.stack([example.levels_db.ravel() for example in batch]))
+    context, levels_db = _varied(network, context, levels_db)
+    return _search_loss(network, _off_peak(network, context, levels_db), levels_db)
+
+
+def _off_peak(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
+    """Mode I serves on the best pair, but Mode II on the first usable, which is often beside it."""
+    aside = torch.randint(-1, 2, (len(context), 2))
+    failed = (context[:, -1, :2].long() + aside) % torch.tensor(network.grid)
+    level_db = levels_db.gather(1, failed[:, :1] * network.grid.ms_beams + failed[:, 1:])[:, 0]
+    moved = (level_db < 0) & (level_db > FLOOR_DB) & (torch.rand(len(context)) < _OFF_PEAK_SHARE)
+    context[moved, EARLIER_PAIRS:, :2] = failed[moved, None].float()
+    context[moved, -1, 2] = level_db[moved]
+    return context
 
 
 def _varied(network: Ranker, context: Tensor, levels_db: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,9 +64,7 @@ def _varied(network: Ranker, context: Tensor, levels_db: Tensor) -> tuple[Tensor
 def _search_loss(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
     """Cross-entropy against all usable pairs, at every step that each search is still going."""
     state = network.begin(context)
-    wanted = ((levels_db >= 0) & state.evidence.isfinite()) * (
-        1 + levels_db / _MARGIN_THAT_DOUBLES_DB
-    )
+    wanted = ((levels_db >= 0) & state.evidence.isfinite()) * (1 + levels_db / _MARGIN_DB) ** 2
     total = wanted.sum(dim=1, keepdim=True)
     wanted, answerable = wanted / total.clamp(min=1), total[:, 0] > 0
     loss = torch.zeros(())

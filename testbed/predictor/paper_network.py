@@ -1,62 +1,71 @@
 """The paper's network as published (Table 6, Eq. 17): it regresses the next beam index."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from testbed.core.events import Emit, TrainingStep
 from testbed.core.readings import Grid, Pair
 from testbed.predictor.examples import Example
-from testbed.predictor.fitting import one_thread
 from testbed.predictor.history import PAPER_STEPS
+from testbed.predictor.optimising import seeded
 
 _LAYERS, _CELLS, _DROPOUT, _BATCH = 4, 50, 0.2, 16
 
+Indices = NDArray[np.integer[Any]]
+
 
 class PaperNetwork(nn.Module):
-    """Indices go in and come out scaled to 0..1, one for each end."""
+    """`beams` has one count for each end that it predicts."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, beams: Sequence[int]) -> None:
         super().__init__()
-        self.grid = grid
-        self.lstm = nn.LSTM(2, _CELLS, _LAYERS, batch_first=True, dropout=_DROPOUT)
-        self.dense = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(_CELLS, 2))
+        self.beams = tuple(beams)
+        self.lstm = nn.LSTM(len(beams), _CELLS, _LAYERS, batch_first=True, dropout=_DROPOUT)
+        self.dense = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(_CELLS, len(beams)))
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.dense(self.lstm(windows)[0][:, -1])
 
-    def window(self, serving: Sequence[Pair]) -> Tensor:
-        padded = [serving[0]] * (PAPER_STEPS - len(serving)) + list(serving)
-        return torch.tensor(padded) / torch.tensor(self.grid)
+    def scaled(self, indices: Indices) -> Tensor:
+        return torch.tensor(indices / self.beams, dtype=torch.float32)
 
-    def predict(self, serving: Sequence[Pair]) -> Pair:
+    def predict(self, windows: Indices) -> Indices:
         with torch.no_grad():
-            beams = torch.tensor(self.grid)
-            return Pair(
-                *((self(self.window(serving)[None])[0] * beams).round().long() % beams).tolist()
-            )
+            return np.rint(self(self.scaled(windows)).numpy() * self.beams).astype(int)
+
+
+def window_of(serving: Sequence[Pair]) -> Indices:
+    return np.array([serving[0]] * (PAPER_STEPS - len(serving)) + list(serving))
 
 
 def fit_paper(
     examples: Sequence[Example], grid: Grid, epochs: int, seed: int, emit: Emit
 ) -> PaperNetwork:
     """From the serving pairs before each failure to the best pair of the sweep after it."""
-    with torch.random.fork_rng(devices=[]), one_thread():
-        torch.manual_seed(seed)
-        network = PaperNetwork(grid)
-        windows = torch.stack([network.window(example.serving) for example in examples])
-        best = np.array([np.unravel_index(each.levels_db.argmax(), grid) for each in examples])
-        targets = torch.from_numpy(best) / torch.tensor(grid)
+    windows = np.stack([window_of(example.serving) for example in examples])
+    best = np.array([np.unravel_index(each.levels_db.argmax(), grid) for each in examples])
+    return fit_windows(windows, best, grid, epochs, seed, emit)
+
+
+def fit_windows(
+    windows: Indices, following: Indices, beams: Sequence[int], epochs: int, seed: int, emit: Emit
+) -> PaperNetwork:
+    with seeded(seed):
+        network = PaperNetwork(beams)
+        inputs, targets = network.scaled(windows), network.scaled(following)
         optimiser = torch.optim.Adam(network.parameters(), fused=True)
         for epoch in range(epochs):
             total = 0.0
-            for batch in torch.randperm(len(windows)).split(_BATCH):  # type: ignore[no-untyped-call]
-                loss = nn.functional.mse_loss(network(windows[batch]), targets[batch])
+            for batch in torch.randperm(len(inputs)).split(_BATCH):  # type: ignore[no-untyped-call]
+                loss = nn.functional.mse_loss(network(inputs[batch]), targets[batch])
                 optimiser.zero_grad()
                 loss.backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
                 total += loss.item() * len(batch)
-            emit(TrainingStep(step=epoch + 1, steps=epochs, loss=round(total / len(windows), 5)))
+            emit(TrainingStep(step=epoch + 1, steps=epochs, loss=round(total / len(inputs), 5)))
     return network.eval()

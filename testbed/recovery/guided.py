@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import count, islice, product
 
 import numpy as np
 
@@ -68,27 +68,30 @@ class Metaheuristic(Search):
         self._rng, self._pairs = rng, grid.pairs()
 
     def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
-        return self.singly(failed, self._visits(failed, misses))
+        return self.singly(failed, self.visits(failed, misses))
 
-    def _visits(self, failed: Pair, misses: Sequence[Reading]) -> Iterator[Pair]:
-        seen, climbed = {failed}, 0
+    def visits(self, failed: Pair, misses: Sequence[Reading]) -> Iterator[Pair]:
+        """It climbs from any of `misses`, also from those that another scheme proposed."""
+        seen, starts = {failed}, list[tuple[float, Pair]]()
+
+        def take_in() -> None:
+            for miss in misses[len(seen) - 1 :]:
+                seen.add(miss.pair)
+                heapq.heappush(starts, (-miss.level_db, miss.pair))
+
+        def is_new(pair: Pair) -> bool:
+            take_in()
+            return pair not in seen
+
         scattered = (self._pairs[at] for at in self._rng.permutation(len(self._pairs)))
-        starts, here = list[tuple[float, Pair]](), failed
-        while True:
+        here = failed
+        for climbed in count(1):
             best_before = starts[0][0] if starts else 0
-            for pair in (self.moved(here, *step) for step in _COMPASS):
-                if pair not in seen:
-                    seen.add(pair)
-                    yield pair
-                    heapq.heappush(starts, (-misses[-1].level_db, pair))
-            climbed += 1
+            yield from filter(is_new, (self.moved(here, *step) for step in _COMPASS))
+            take_in()
             if not starts or (climbed > 2 and starts[0][0] >= best_before):  # the climb has stalled
-                for _ in range(_SAMPLES_BETWEEN_CLIMBS):
-                    if (
-                        fresh := next((each for each in scattered if each not in seen), None)
-                    ) is None:
-                        return
-                    seen.add(fresh)
-                    yield fresh
-                    heapq.heappush(starts, (-misses[-1].level_db, fresh))
+                yield from islice(filter(is_new, scattered), _SAMPLES_BETWEEN_CLIMBS)
+                take_in()
+            if not starts:
+                return
             here = heapq.heappop(starts)[1]

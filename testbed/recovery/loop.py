@@ -64,7 +64,10 @@ class LinkHolder:
         if prober.faults > faults:
             outcome = "fault"
         self._emit(Resolved(time_s=time_s, outcome=outcome, probes=probes, air_s=round(air_s, 9)))
-        return self._establish(found) if found else None
+        serving = self._establish(found) if found else None
+        if found and outcome == "recovered":
+            self._scheme.observe([found], "search")
+        return serving
 
     def _replace(self, failed: Pair, usable_db: float) -> tuple[Outcome, Reading | None]:
         misses: list[Reading] = []

@@ -36,7 +36,7 @@ class _SecondPair(Search):
             self._ticks += 1
             if before and self._is_apart(before.pair):
                 self._second = before  # the path that was just left is the likeliest to return
-        elif self._second:
+        elif purpose == "upkeep" and self._second:
             (read,) = readings
             if read.pair == self._second.pair or read.level_db > self._second.level_db:
                 self._second = read

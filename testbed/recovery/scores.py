@@ -13,6 +13,7 @@ from testbed.core.events import (
     EpisodeStarted,
     Established,
     Event,
+    Learning,
     Outcome,
     PhaseStarted,
     Probes,
@@ -46,6 +47,7 @@ class _Episode:
 class _Tally:
     episodes: list[_Episode] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)
+    model_changes: Counter[str] = field(default_factory=Counter)
     search_probes: int = 0
     probes: int = 0
 
@@ -79,6 +81,8 @@ class Scoreboard:
                 tally.search_probes += event.probes
                 if event.outcome == "recovered":
                     episode.recoveries.append(event)
+            case Learning():
+                tally.model_changes[event.change] += 1
             case EpisodeStarted():
                 self._episode = _Episode(event.time_s, event.time_s)
                 if tally.episodes:
@@ -137,6 +141,7 @@ class Scoreboard:
             "p95_probes": float(np.percentile(probes, 95)) if probes else None,
             "outcomes": {outcome: tally.outcomes[outcome] for outcome in get_args(Outcome)},
             "probes_per_trigger": tally.search_probes / triggers if triggers else None,
+            "model_changes": dict(tally.model_changes),
             "total_probes": tally.probes,
             "intervals": {
                 name: each for name, parts in ratios.items() if (each := interval(parts))

@@ -12,7 +12,7 @@ from testbed.report.digest import Timeline
 _DETAIL_S = 10.0
 _LINE, _TRIGGER, _RECOVERY, _OTHER = "#33566e", "#d55e00", "#009e73", "#999999"
 _COLOUR_BLIND_SAFE = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#d55e00")
-_SCHEMES = (*_COLOUR_BLIND_SAFE, "#8c564b", "#b5b000", "#6a3d9a", "#000000")
+SCHEME_COLOURS = (*_COLOUR_BLIND_SAFE, "#8c564b", "#b5b000", "#6a3d9a", "#000000")
 
 
 def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
@@ -64,7 +64,7 @@ def snr_over_time(timeline: Timeline, floor_db: float, origin: str) -> Figure:
 def probes_per_scheme(probes: dict[str, list[int]], origin: str) -> Figure:
     figure = stamped_figure(3.2, origin)
     means, shares = figure.subplots(1, 2)
-    colours = [_SCHEMES[at % len(_SCHEMES)] for at in range(len(probes))]
+    colours = [SCHEME_COLOURS[at % len(SCHEME_COLOURS)] for at in range(len(probes))]
     bars = means.barh(list(probes), [np.mean(each) for each in probes.values()], color=colours)
     means.bar_label(bars, fmt="%.1f", padding=3)
     means.invert_yaxis()

@@ -12,7 +12,7 @@ from testbed.calibration.table import TABLE_FILE, load_table
 from testbed.core.board_config import NODES
 from testbed.core.files import write_atomically
 from testbed.phy.budget import required_snr_db
-from testbed.report import array_figures, figures
+from testbed.report import array_figures, figures, paper_figures
 from testbed.report.digest import Digest
 from testbed.runs.manifest import PREPARATION
 from testbed.runs.reader import Run, open_run
@@ -23,7 +23,7 @@ _MAX_FAULTS_LISTED = 50
 def write_report(run_folder: str | Path) -> Path:
     run = open_run(run_folder)
     digest, trigger = Digest(run), run.bench.trigger
-    manifest, replayed = run.manifest, run.manifest.command == "compare"
+    manifest, replayed = run.manifest, run.manifest.backend == "replay"
     origin = f"{(manifest.origin or 'not started').capitalize()} ({manifest.backend} backend)"
     floor_db = required_snr_db(trigger.threshold_se, trigger.omega_db)
     probes = {name: counts for name, counts in digest.scores.recovery_probes().items() if counts}
@@ -42,6 +42,7 @@ def write_report(run_folder: str | Path) -> Path:
         # A comparison keeps no readings, so its events alone cannot be scored.
         schemes=manifest.result.get("schemes") if replayed else digest.scores.schemes(),
         replayed=replayed,
+        paper=manifest.command == "paper" and manifest.result and _paper(manifest.result, origin),
         probes_picture=probes and _png(figures.probes_per_scheme(probes, origin)),
         sweep_picture=digest.sweeps and _png(figures.heat_maps(digest.sweeps, origin)),
         timelines=[
@@ -69,6 +70,13 @@ def _array_sections(run: Run, origin: str) -> dict[str, Any]:
         }
         sections["gained"] = _png(figures.heat_maps(sweeps, origin))
     return sections
+
+
+def _paper(result: dict[str, Any], origin: str) -> tuple[str, str]:
+    return (
+        _png(paper_figures.prediction(result["prediction"])),
+        _png(paper_figures.recovery(result["recovery"], result["claims"], origin)),
+    )
 
 
 def _png(figure: Figure) -> str:

@@ -1,7 +1,5 @@
 """Path trace files: a channel that someone else computed. See docs/files.md for the format."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.core.errors import InputError, bad_value, reading
-from testbed.core.files import require_version
+from testbed.core.errors import InputError, bad_value
 from testbed.core.interfaces import Real
+from testbed.core.npz import read_arrays
 from testbed.sim.scene import Paths
 
-MAX_BYTES = 2**30
 MAX_PATHS = 1024
 _PER_PATH = ("gain", "delay_s", "aod_az_deg", "aod_el_deg", "aoa_az_deg", "aoa_el_deg")
 _ARRAYS = ("carrier_hz", "time_s", "episode", *_PER_PATH)
@@ -24,7 +21,7 @@ class TraceScene:
     """Episodes play back to back from time 0, and the channel holds still within a step."""
 
     def __init__(self, file: Path) -> None:
-        arrays = _read(file)
+        arrays = read_arrays(file, "path trace", _ARRAYS)
         _check(file, arrays)
         self.carrier_hz = float(arrays["carrier_hz"].item())
         joined = np.diff(arrays["episode"]) == 0
@@ -39,21 +36,6 @@ class TraceScene:
 
     def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
         return (cut for cut in self._cuts_s.tolist() if start_s < cut < end_s)
-
-
-def _read(file: Path) -> dict[str, NDArray[Any]]:
-    remedy = "give a path trace saved with numpy.savez"
-    with reading(file, remedy, zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError):
-        with zipfile.ZipFile(file) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_BYTES:
-            raise InputError(f"{file}: unpacks to {size} bytes; split it at {MAX_BYTES}")
-        with np.load(file, allow_pickle=False) as stored:
-            require_version(file, stored.get("format_version", np.array(1)).tolist(), 1)
-            for name in _ARRAYS:
-                if name not in stored:
-                    raise bad_value(file, name, None, f"a path trace holds {', '.join(_ARRAYS)}")
-            return {name: stored[name] for name in _ARRAYS}
 
 
 def _check(file: Path, arrays: dict[str, NDArray[Any]]) -> None:

@@ -12,8 +12,8 @@ from testbed.predictor.fitting import fit
 from testbed.predictor.history import FLOOR_DB, History
 from testbed.predictor.model_file import load_model, save_model
 from testbed.predictor.network import Ranker
-from testbed.recovery.lstm import Lstm
 from tests.benches import bench_with
+from tests.recovery.scripted import lstm_of
 
 BENCH = bench_with()
 
@@ -27,7 +27,7 @@ def two_reflectors(rng):
 
 
 def search(network, failure, levels_db):
-    scheme, misses = Lstm(network), []
+    scheme, misses = lstm_of(network), []
     scheme.observe([failure], "monitor")
     for (pair,) in scheme.search(failure.pair, 0, misses):
         if levels_db[pair] >= 0:

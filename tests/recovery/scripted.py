@@ -1,12 +1,20 @@
 """A prober whose channel is a script, one probe a millisecond."""
 
-from testbed.core.events import Resolved
+import math
+
+from testbed.core.events import Resolved, ignore
 from testbed.core.readings import Grid, Reading
+from testbed.recovery.learner import Learner
 from testbed.recovery.loop import LinkHolder
+from testbed.recovery.lstm import Lstm
 from testbed.sim.clock import SimClock
 from tests.benches import bench_with
 
 GRID = Grid(6, 4)
+
+
+def lstm_of(network, emit=ignore, spare_s=math.inf):
+    return Lstm(Learner(network, [], 0, spare_s, emit), 0)
 
 
 class Scripted:

@@ -9,9 +9,8 @@ from testbed.core.readings import Grid, Pair, Reading
 from testbed.predictor.examples import Example
 from testbed.predictor.fitting import fit
 from testbed.predictor.history import FLOOR_DB, History
-from testbed.recovery.lstm import Lstm
 from tests.benches import bench_with
-from tests.recovery.scripted import Scripted
+from tests.recovery.scripted import Scripted, lstm_of
 
 BENCH = bench_with(
     {
@@ -34,7 +33,7 @@ def scheme_named(name):
     levels_db[AWAY] = 5
     examples = [Example(history.context(HOME, 7), levels_db, (HOME,))]
     if name == "lstm":
-        return Lstm(fit(examples, GRID, 2, 0, ignore))
+        return lstm_of(fit(examples, GRID, 2, 0, ignore))
     return build_scheme(name, BENCH, examples, ignore)
 
 

@@ -1,0 +1,97 @@
+"""Commands that score one method against others."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import testbed
+from testbed.cli.options import Json, Out, Seed, number, show, table
+
+_COMPARED = {
+    "events": ("events", "d"),
+    "mean_probes": ("mean probes", ".1f"),
+    "median_probes": ("median", ".0f"),
+    "p95_probes": ("p95", ".0f"),
+    "first_probe_rate": ("first", ".0%"),
+    "probes_with_upkeep": ("with upkeep", ".1f"),
+    "mean_se": ("bit/s/Hz", ".2f"),
+}
+
+
+def compare(
+    source: Annotated[str, typer.Argument(help="A path trace (.npz), a bench or a run folder.")],
+    schemes: Annotated[
+        str | None, typer.Option(help="Names with commas. Default: all but paper-lstm.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="A trained model for lstm.")] = None,
+    sweeps: Annotated[int | None, typer.Option(help="Learn from only this many sweeps.")] = None,
+    out: Out = None,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Replay the same blockages to each recovery scheme, and score them."""
+    from testbed.cli.progress import Display
+
+    with Display() as display:
+        result = testbed.compare(
+            source,
+            schemes=schemes,
+            model=model,
+            sweeps=sweeps,
+            seed=seed,
+            out=out,
+            on_event=display,
+        )
+    result["report"] = str(testbed.write_report(result["run"]))
+    rows = [["scheme", *(title for title, _ in _COMPARED.values())]]
+    rows += [[name, *_cells(score)] for name, score in result["schemes"].items()]
+    heading = f"Replayed from {result['origin']} SNR maps:"
+    show(result, as_json, f"\n{heading}\n{table(rows)}\n\nReport: {result['report']}")
+
+
+def _cells(score: dict[str, Any]) -> list[str]:
+    return [number(score[key], form) for key, (_, form) in _COMPARED.items()]
+
+
+def forecast(
+    log: Annotated[Path, typer.Argument(help="A sweep log: .npz or CSV.")],
+    seed: int = 0,
+    steps: Annotated[int | None, typer.Option(help="Training batches. Default: 1200.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train and score next-beam prediction on a sweep log."""
+    from testbed.cli.progress import Display
+
+    with Display() as display:
+        result = testbed.forecast(log, seed=seed, steps=steps, on_event=display)
+    forms = {"n": "d", "top1": ".1%", "top3": ".1%", "loss_db": ".2f"}
+    rows = [["method", "steps ahead", "scored", "top-1", "top-3", "loss (dB)"]]
+    for name, horizons in result["methods"].items():
+        for ahead, score in horizons.items():
+            rows.append([name, ahead, *(number(score[key], form) for key, form in forms.items())])
+    show(result, as_json, table(rows))
+
+
+def paper(
+    milan: Annotated[
+        list[Path] | None, typer.Argument(help="Milan files. Default: a synthetic series.")
+    ] = None,
+    square: Annotated[int | None, typer.Option(help="Default: the first in the files.")] = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Reproduce the paper's Figures 6 to 9, beside its claims. It takes some minutes."""
+    from testbed.cli.progress import Display
+
+    with Display() as display:
+        result = testbed.paper(milan or (), square=square, out=out, on_event=display)
+    result["report"] = str(testbed.write_report(result["run"]))
+    beams, schemes = list(result["recovery"].items())[-1]
+    rows = [["scheme", "air time (ms)", "claimed", "energy (mJ)", "claimed"]]
+    for name, ours in schemes.items():
+        claim = result["claims"].get(name, {})
+        values = [each.get(key) for key in ("time_s", "energy_j") for each in (ours, claim)]
+        rows.append([name, *(number(each and 1000 * each, ".1f") for each in values)])
+    heading = f"One recovery, simulated, with {beams} beams at each end:"
+    show(result, as_json, f"\n{heading}\n{table(rows)}\n\nReport: {result['report']}")
