@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench system-packages
+.PHONY: demo test lint bench bench-recovery system-packages
 
 demo: $(VENV)/installed
 	$(BIN)/testbed demo
@@ -19,6 +19,9 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m tests.benchmarks
+
+bench-recovery: $(VENV)/installed-dev
+	$(BIN)/python -m tests.benchmarks.recovery
 
 # libiio for the drivers, and its own tools and Hamlib's as independent clients of the emulator.
 SYSTEM := libiio0 libiio-utils libhamlib-utils

@@ -94,7 +94,7 @@ def _recorded(folder: Path, seed: int | None) -> Source:
             "record a longer Mode I, or use `sweep --repeat`"
         )
     # Sweeps lie far apart, so one bad reading has to trigger.
-    bench = change_bench(run.bench, {"seed": seed, "trigger.failure_count": 1})
+    bench = change_bench(run.bench, {"backend": "sim", "seed": seed, "trigger.failure_count": 1})
     recorded = RecordedMaps(maps, cuts)
     return Source(
         bench, recorded, len(recorded.episodes) * 3 // 4, run.manifest.origin or "measured"

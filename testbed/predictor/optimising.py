@@ -25,6 +25,11 @@ def seeded(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def warm_up() -> None:
+    """torch's first optimiser imports for over a second, which a live link cannot spare."""
+    torch.optim.AdamW([torch.zeros(1)]).step()
+
+
 def descent(
     network: nn.Module, batch_loss: Callable[[], Tensor], steps: int, seed: int, rate: float
 ) -> Iterator[float]:
@@ -32,8 +37,8 @@ def descent(
     network.train().requires_grad_(True)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     for step in range(steps):
-        warm_up, decay = (step + 1) / (0.1 * steps), (1 - step / steps) / 0.9
-        optimiser.param_groups[0]["lr"] = rate * min(warm_up, decay, 1)
+        rise, decay = (step + 1) / (0.1 * steps), (1 - step / steps) / 0.9
+        optimiser.param_groups[0]["lr"] = rate * min(rise, decay, 1)
         with seeded(hash((seed, step)) % 2**32):
             loss = batch_loss()
             optimiser.zero_grad()

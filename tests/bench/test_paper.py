@@ -1,0 +1,66 @@
+import pytest
+
+import testbed
+from testbed.bench.choosing import NAMES
+from testbed.predictor.milan import read_activity
+
+QUICK = {"paper_epochs": 3, "training_steps": 5, "learn_s": 60, "hold_s": 30}
+
+
+def original(slots=100):
+    """Two squares, and two countries a slot, one of them with empty fields."""
+    return [
+        row
+        for square in (7, 8)
+        for slot in range(slots)
+        for time in [str(1383260400000 + 600_000 * slot)]
+        for row in (
+            [str(square), time, "0", "0.5", "", "", "", ""],
+            [str(square), time, "39", "1", "1", "1", str(slot % 9 + square), "99"],
+        )
+    ]
+
+
+def test_it_makes_all_four_figures_and_labels_a_synthetic_series(tmp_path):
+    bench = testbed.load_bench("paper", {f"experiment.{key}": each for key, each in QUICK.items()})
+    result = testbed.paper(beams=[16], bench=bench, out=tmp_path)
+    schemes, prediction = result["recovery"]["16"], result["prediction"]
+    assert list(schemes) == list(NAMES)
+    assert schemes["oracle"]["time_s"] == result["claims"]["paper-lstm"]["time_s"]
+    assert schemes["exhaustive"]["energy_j"] == pytest.approx(256 * 200e-6 * 1.7574)
+    assert prediction["loss"][-1] < prediction["loss"][0]
+    assert len(prediction["true"]) == len(prediction["predicted"]) == 104
+    page = testbed.write_report(tmp_path).read_text()
+    assert (page.count("<img"), "not Milan data" in page) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("top", "delimiter"),
+    [("", "\t"), ("\ufeffMilan\n\nSquare;Time;Country;SMS in;SMS out;Call in;Call out;Net\n", ";")],
+)
+def test_a_squares_calls_and_sms_are_summed_over_countries(top, delimiter, tmp_path):
+    text = "\r\n".join(delimiter.join(row) for row in original())
+    (file := tmp_path / "day.txt").write_text(top + (text.replace(".", ",") if top else text))
+    label, activity = read_activity([file, file], None)
+    assert ("square 7" in label, activity[:2].tolist()) == (True, [10.5, 11.5])
+    assert read_activity([file], 8)[1][0] == 11.5
+
+
+def test_the_published_files_are_read(data):
+    lengths = [len(read_activity([file], None)[1]) for file in sorted(data.glob("milan/*"))]
+    assert lengths == [144, 576]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([], "a row that starts with a square's number is missing"),
+        (original(10), "the number of slots of square 7 is 10"),
+        ([["1", "2", "39", "many"]], "sms_in on line 1 is 'many'"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_with_the_cause(rows, words, tmp_path):
+    (tmp_path / "day.txt").write_text("\n".join("\t".join(row) for row in rows))
+    with pytest.raises(testbed.InputError, match=f"day.txt: {words}"):
+        testbed.paper(tmp_path / "day.txt", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
