@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from testbed.bench.calibrating import calibrate as calibrate
     from testbed.bench.calibrating import check_calibration as check_calibration
+    from testbed.bench.comparing import compare as compare
     from testbed.bench.demonstrating import demo as demo
     from testbed.bench.detecting import detect as detect
     from testbed.bench.doctoring import doctor as doctor
     from testbed.bench.emulating import emulate as emulate
+    from testbed.bench.forecasting import forecast as forecast
     from testbed.bench.holding import run as run
     from testbed.bench.moving import move as move
     from testbed.bench.patterning import pattern as pattern
+    from testbed.bench.reproducing import paper as paper
     from testbed.bench.serving import serve_bs as serve_bs
     from testbed.bench.silencing import off as off
     from testbed.bench.sweeping import sweep as sweep
@@ -30,11 +33,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "calibrate": "bench.calibrating",
     "check_calibration": "bench.calibrating",
+    "compare": "bench.comparing",
     "demo": "bench.demonstrating",
     "pattern": "bench.patterning",
     "detect": "bench.detecting",
     "doctor": "bench.doctoring",
     "emulate": "bench.emulating",
+    "forecast": "bench.forecasting",
+    "paper": "bench.reproducing",
     "move": "bench.moving",
     "off": "bench.silencing",
     "EmulatedBoards": "emulator.boards",

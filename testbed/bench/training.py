@@ -1,22 +1,24 @@
 """The `train` procedure."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError, bad_value
 from testbed.core.events import Emit, ignore
 from testbed.core.files import prepare_new_file
+from testbed.core.interfaces import Scheme
 from testbed.predictor.codebooks import Codebooks
-from testbed.predictor.examples import examples_in
-from testbed.runs.reader import Run, open_run
+from testbed.predictor.examples import Example, examples_in
+from testbed.runs.reader import open_run
 
 MAX_STEPS = 1_000_000
-
-
-class NothingToLearnError(TestbedError):
-    pass
+MODEL_FILE = "model.safetensors"  # in the folder of a run that trained one
+UPDATED_FILE = "updated.safetensors"
 
 
 def train(
@@ -31,37 +33,71 @@ def train(
     folders = [runs] if isinstance(runs, str | Path) else runs
     if not folders:
         raise InputError("train: no run is given; name at least one run folder")
-    for option, value, low, high in (
-        ("--steps", steps, 1, MAX_STEPS),
-        ("--seed", seed, 0, 2**32 - 1),
-    ):
-        if value is not None and not low <= value <= high:
-            raise bad_value("train", option, value, f"allowed {low} to {high}")
+    check_training("train", seed, steps)
     opened = [open_run(folder) for folder in folders]
     for other in opened[1:]:
         remedy = "train on runs that share their codebooks"
         Codebooks.of(other.bench).require(other.folder, opened[0].bench, opened[0].folder, remedy)
     prepare_new_file(Path(out))
-    try:
-        return fit_model(opened, Path(out), seed, steps, on_event)
-    except NothingToLearnError as error:
-        raise InputError(str(error)) from None
+    started_s, bench = time.perf_counter(), opened[0].bench
+    examples = [example for run in opened for example in examples_in(run.events(), bench.grid)]
+    require_examples(examples, ", ".join(str(run.folder) for run in opened), InputError)
+    fit_examples(examples, bench, Path(out), seed, steps, on_event)
+    return {"model": str(out), "examples": len(examples), "wall_s": time.perf_counter() - started_s}
 
 
-def fit_model(
-    runs: Sequence[Run], out: Path, seed: int, steps: int | None, emit: Emit
-) -> dict[str, Any]:
-    started_s, bench = time.perf_counter(), runs[0].bench
-    examples = [example for run in runs for example in examples_in(run.events(), bench.grid)]
+def check_training(command: str, seed: int, steps: int | None) -> None:
+    for option, value, low, high in (
+        ("--steps", steps, 1, MAX_STEPS),
+        ("--seed", seed, 0, 2**32 - 1),
+    ):
+        if value is not None and not low <= value <= high:
+            raise bad_value(command, option, value, f"allowed {low} to {high}")
+
+
+def require_examples(
+    examples: list[Example], source: object, error: type[TestbedError] = TestbedError
+) -> list[Example]:
     if not examples:
-        raise NothingToLearnError(
-            f"{', '.join(str(run.folder) for run in runs)}: Mode I recorded no failure with a "
-            "usable pair to learn from; use `testbed run` with a longer experiment.learn_s, more "
-            "blockers, or a trigger threshold nearer to the link's SNR"
+        raise error(
+            f"{source}: Mode I recorded no failure with a usable pair to learn from; use a longer "
+            "experiment.learn_s, more blockers, or a trigger threshold nearer to the link's SNR"
         )
+    return examples
+
+
+def fit_examples(
+    examples: list[Example], bench: Bench, out: Path, seed: int, steps: int | None, emit: Emit
+) -> None:
     from testbed.predictor.fitting import fit  # torch takes a second to import
     from testbed.predictor.model_file import save_model
 
-    network = fit(examples, bench.grid, steps or bench.experiment.training_steps, seed, emit)
+    enough = 400 + 2 * len(examples)  # further steps would only memorise a small set
+    network = fit(
+        examples, bench.grid, steps or min(bench.experiment.training_steps, enough), seed, emit
+    )
     save_model(out, network, Codebooks.of(bench))
-    return {"model": str(out), "examples": len(examples), "wall_s": time.perf_counter() - started_s}
+
+
+def check_model(bench: Bench, file: Path) -> None:
+    from testbed.predictor.model_file import load_model
+
+    load_model(file, bench)
+
+
+@contextmanager
+def learning_lstm(
+    bench: Bench, file: Path, examples: Sequence[Example], folder: Path, emit: Emit
+) -> Iterator[Scheme]:
+    """The `lstm` scheme. What it learns is saved in `folder`, however the phase ends."""
+    from testbed.predictor.model_file import load_model, save_model
+    from testbed.recovery.learner import Learner
+    from testbed.recovery.lstm import Lstm
+
+    spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
+    learner = Learner(load_model(file, bench), examples, bench.seed, spare_s, emit)
+    try:
+        yield Lstm(learner, bench.seed)
+    finally:
+        if learner.updates:
+            save_model(folder / UPDATED_FILE, learner.network, Codebooks.of(bench))

@@ -117,6 +117,22 @@ class Established(_Event):
     snr_db: float
 
 
+class Combined(_Event):
+    """The scheme serves on two pairs, and gets this instead of the last reading. It is modelled."""
+
+    kind: Literal["combined"] = "combined"
+    time_s: float
+    snr_db: float
+
+
+class Learning(_Event):
+    """The LSTM is doubted or trusted again, or its retrained copy did or did not replace it."""
+
+    kind: Literal["learning"] = "learning"
+    time_s: float
+    change: Literal["relearning", "trusted", "updated", "kept"]
+
+
 class Triggered(_Event):
     """`pair` fell below `threshold_db`. Its replacement must reach `usable_db`."""
 
@@ -168,6 +184,8 @@ Event = Annotated[
     | SweepStarted
     | Probes
     | Established
+    | Combined
+    | Learning
     | Triggered
     | Resolved
     | Powers
