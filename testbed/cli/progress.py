@@ -66,7 +66,7 @@ class Display:
                 self._note = f"{self._recoveries} recoveries, {mean:.1f} probes each"
             case TrainingStep():
                 self.advance("Training the LSTM", event.step / event.steps)
-                self._note = f"loss {event.loss:.2f}"
+                self._note = f"loss {event.loss:.3g}"
             case events.Progress():
                 self.advance(event.title, event.share)
             case events.Learning(change="relearning"):

@@ -1,4 +1,4 @@
-"""Recovery and forecasting on the data sets in TESTBED_DATA. It takes about half an hour.
+"""Recovery and forecasting on the data sets in TESTBED_DATA. It takes about 45 minutes.
 
 Arguments choose parts: munich, canyon, change and forecast.
 """
