@@ -10,6 +10,7 @@ import numpy as np
 from testbed.bench.choosing import NAMES
 from testbed.bench.comparing import compare
 from testbed.core.bench_file import change_bench, load_bench
+from testbed.core.board_config import NODES
 from testbed.core.config import Bench
 from testbed.core.events import Emit, Event, TrainingStep, ignore
 from testbed.core.interfaces import Real
@@ -20,6 +21,9 @@ from testbed.runs.writer import RunWriter
 
 PROBE_S = 200e-6  # the paper's PSS
 _INDICES = 8
+# The paper gives no count. Much larger rings keep a blocked line of sight above every cluster,
+# which leaves nothing to recover to.
+_ELEMENTS = 16
 _CLAIMS = {
     "paper-lstm": {"time_s": 200e-6, "energy_j": 4e-3},
     "adjacent": {"time_s": 500e-6, "energy_j": 8e-3},
@@ -37,12 +41,15 @@ def paper(
     out: str | Path | None = None,
     on_event: Emit = ignore,
 ) -> dict[str, Any]:
-    """Each end gets as many elements as beams. `bench` replaces the `paper` profile."""
+    """`beams` are counts for each end, and `bench` replaces the `paper` profile."""
     started_s, bench = time.perf_counter(), bench or load_bench("paper")
     files = [Path(each) for each in ([milan] if isinstance(milan, str | Path) else milan)]
     label, activity = read_activity(files, square) if files else synthetic_activity(bench.seed)
-    sizes = [f"{node}.array.{size}" for node in ("bs", "ms") for size in ("elements", "beams")]
-    benches = {count: change_bench(bench, dict.fromkeys(sizes, count)) for count in sorted(beams)}
+    bench = change_bench(bench, {f"{node}.array.elements": _ELEMENTS for node in NODES})
+    benches = {
+        count: change_bench(bench, {f"{node}.array.beams": count for node in NODES})
+        for count in sorted(beams)
+    }
     with RunWriter(out, "paper", bench, backend="replay") as journal:
         journal.set_origin("simulated")
         prediction = {"series": label, **_predict(activity, bench, on_event)}

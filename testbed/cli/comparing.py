@@ -81,7 +81,7 @@ def paper(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Reproduce the paper's Figures 6 to 9, beside its claims. It takes ten minutes."""
+    """Reproduce the paper's Figures 6 to 9, beside its claims. It takes several minutes."""
     from testbed.cli.progress import Display
 
     with Display() as display:

@@ -16,7 +16,7 @@ def prediction(result: dict[str, Any]) -> Figure:
     indices.set(xlabel="Ten-minute slot, held out", ylabel="Beam index", title="Figure 6")
     indices.legend(frameon=False)
     losses.semilogy(range(1, len(result["loss"]) + 1), result["loss"], color="#0072b2")
-    losses.set(xlabel="Epoch", ylabel="Training MSE (index scaled to 0..1)", title="Figure 7")
+    losses.set(xlabel="Epoch", ylabel="Training MSE, scaled", title="Figure 7")
     return figure
 
 
@@ -29,7 +29,8 @@ def recovery(by_beams: dict[str, Any], claims: dict[str, Any], origin: str) -> F
     for axes, (key, label, title) in zip(figure.subplots(1, 2), panels, strict=True):
         for name, colour in zip(by_beams[str(beams[0])], cycle(SCHEME_COLOURS)):
             values = [1000 * (each[name][key] or float("nan")) for each in by_beams.values()]
-            axes.loglog(beams, values, "o-", color=colour, label=name, markersize=4)
+            style = ":" if name == "oracle" else "o-"  # it must not hide a scheme that equals it
+            axes.loglog(beams, values, style, color=colour, label=name, markersize=4)
             if name in claims:
                 axes.plot(1.2 * beams[-1], 1000 * claims[name][key], "*", color=colour, ms=11)
         axes.plot([], [], "*", color="black", ms=11, fillstyle="none", label="the paper's claim")
