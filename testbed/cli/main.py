@@ -48,7 +48,17 @@ def _unwind(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _interrupt_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a finaliser raises, and each capture finalises a libiio buffer."""
+    if not isinstance(ignored.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(ignored)
+        return
+    signal.signal(signal.SIGALRM, _unwind)
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+
+
 def main() -> None:
+    sys.unraisablehook = _interrupt_again
     # By default SIGTERM and SIGHUP end Python without unwinding, which would skip the mute.
     for number in _ENDING:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

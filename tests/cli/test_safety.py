@@ -157,3 +157,21 @@ def test_sim_needs_no_libiio(tmp_path):
         )
         assert done.returncode == status
     assert "apt install libiio0" in done.stderr
+
+
+def test_a_signal_that_lands_in_a_finaliser_still_ends_the_command():
+    program = """
+import signal, time
+from testbed.cli import main
+
+class Buffer:
+    def __del__(self):
+        print("signalled", flush=True)
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep(1)
+
+main.app.command("work")(lambda: (Buffer() and None, time.sleep(20), print("went on")))
+main.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "work"], capture_output=True, text=True)
+    assert (done.stdout, done.returncode != 0) == ("signalled\n", True)
