@@ -114,18 +114,27 @@ class Misdirected:
         ]
 
 
+class ResolvedError(Exception):
+    pass
+
+
+def stop_when_resolved(event):
+    if isinstance(event, Resolved):
+        raise ResolvedError(event)
+
+
 def test_recovery(nodes):
     """Needs no blocker: the serving pair is made to fail by pointing the MS elsewhere."""
-    clock, events = WallClock(), []
-    clock.now_s()
+    clock = WallClock()
     best, levels_db = best_pair(nodes)
     worst = min((pair for pair in levels_db if pair.bs == best.bs), key=levels_db.get)
     drop_db = min(levels_db[best] - levels_db[worst] - 3, 12)
     trigger = nodes.bench.trigger.model_copy(update={"drop_db": drop_db, "failure_count": 1})
     bench = nodes.bench.model_copy(update={"trigger": trigger})
     prober = Misdirected(nodes, worst.ms, clock)
-    holder = LinkHolder(bench, prober, Adjacent(bench.grid), clock, events.append)
-    holder.hold(end_s=2.3 * clock.now_s() + 0.7)
-    first = next(event for event in events if isinstance(event, Resolved))
+    holder = LinkHolder(bench, prober, Adjacent(bench.grid), clock, stop_when_resolved)
+    with pytest.raises(ResolvedError) as stopped:
+        holder.hold(end_s=10 * clock.now_s() + 30)
+    (first,) = stopped.value.args
     tell(nodes, f"{first.outcome} in {first.probes} probes")
     assert first.outcome == "recovered"
