@@ -100,6 +100,7 @@ def cli_json(*arguments, cwd=None):
 @contextmanager
 def cli_process(*arguments):
     command = [sys.executable, "-m", "testbed", *map(str, arguments)]
+    command = ["env", "--default-signal=HUP", *command]  # the tests may run under nohup
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as process:
         try:
