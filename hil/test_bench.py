@@ -9,6 +9,7 @@ import pytest
 import testbed
 from testbed.core.clock import WallClock
 from testbed.core.events import Resolved
+from testbed.core.outbox import Outbox
 from testbed.core.readings import Reading
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes import Adjacent
@@ -132,7 +133,7 @@ def test_recovery(nodes):
     trigger = nodes.bench.trigger.model_copy(update={"drop_db": drop_db, "failure_count": 1})
     bench = nodes.bench.model_copy(update={"trigger": trigger})
     prober = Misdirected(nodes, worst.ms, clock)
-    holder = LinkHolder(bench, prober, Adjacent(bench.grid), clock, stop_when_resolved)
+    holder = LinkHolder(bench, prober, Adjacent(bench.grid), clock, Outbox(stop_when_resolved))
     with pytest.raises(ResolvedError) as stopped:
         holder.hold(end_s=10 * clock.now_s() + 30)
     (first,) = stopped.value.args

@@ -11,9 +11,17 @@ from tests.benches import FROZEN
 AS_BUILT = {"sim.phase_error_deg": 100, "sim.room.wall_loss_db": 40, "sim.full_power_dbm": 25}
 
 
+def within(later, stored):
+    """`later`, without the settings that have been added since `stored` was written."""
+    if isinstance(stored, dict):
+        return {key: within(later[key], value) for key, value in stored.items()}
+    return later
+
+
 def test_bench_version_1_means_what_it_did():
     stored = testbed.open_run(FROZEN / "run-1").manifest.bench
-    assert testbed.load_bench(FROZEN / "bench-1.toml").model_dump(mode="json") == stored
+    loaded = testbed.load_bench(FROZEN / "bench-1.toml").model_dump(mode="json")
+    assert within(loaded, stored) == stored
 
 
 def test_run_version_1_opens_whole_and_trains(tmp_path):

@@ -1,6 +1,7 @@
 """The SPI bridge on a Raspberry Pi Pico. Copy this file and bridge.py to the board."""
 
 import sys
+import time
 from binascii import hexlify
 
 import machine
@@ -33,7 +34,7 @@ def transfer(select: int, sent: bytes) -> int:
     return received[2]
 
 
-bridge = Bridge(hexlify(machine.unique_id()).decode(), len(selects), transfer, pins)
+bridge = Bridge(hexlify(machine.unique_id()).decode(), len(selects), transfer, pins, time)
 micropython.kbd_intr(-1)  # a garbled byte must not pass for Ctrl-C
 while line := sys.stdin.buffer.readline(MAX_LINE + 2):
     if line.strip() == b"exit to the REPL":

@@ -13,6 +13,7 @@ from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit
 from testbed.core.interfaces import Scheme
 from testbed.core.readings import Grid
+from testbed.nodes.sampler import Sampler
 from testbed.phy.codebook import Codebook
 from testbed.predictor.examples import Example
 from testbed.recovery.guided import Iterative, Metaheuristic
@@ -60,10 +61,16 @@ def needs_examples(names: Sequence[str], model: Path | None) -> bool:
 
 
 def open_scheme(
-    name: str, model: Path | None, bench: Bench, examples: list[Example], folder: Path, emit: Emit
+    name: str,
+    model: Path | None,
+    bench: Bench,
+    examples: list[Example],
+    folder: Path,
+    emit: Emit,
+    live: Sampler | None = None,
 ) -> AbstractContextManager[Scheme]:
     if name == "lstm" and model:
-        return learning_lstm(bench, model, examples, folder, emit)
+        return learning_lstm(bench, model, examples, folder, emit, live)
     return nullcontext(build_scheme(name, bench, examples, emit))
 
 

@@ -20,12 +20,12 @@ from testbed.core.events import (
     Event,
     PhaseStarted,
     Probes,
-    Resolved,
     SweepStarted,
-    Triggered,
+    Timed,
     ignore,
 )
 from testbed.core.interfaces import Scheme
+from testbed.core.outbox import Outbox
 from testbed.predictor.examples import examples_in
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes import Exhaustive
@@ -101,25 +101,21 @@ def _names(source: Source, asked: str | Sequence[str] | None) -> list[str]:
 class _Play:
     def __init__(self, source: Source, journal: RunWriter, on_event: Emit) -> None:
         self._source, self._journal, self._on_event = source, journal, on_event
-        self.scores, self.replay = (
-            Scoreboard(source.bench),
-            Replay(source.bench, source.maps, self.emit),
-        )
+        self.scores, self._outbox = Scoreboard(source.bench), Outbox(self.emit)
+        self.replay = Replay(source.bench, source.maps, self._outbox)
         self._kept: list[Event] | None = None
-        self._triggered_s, self._walls_s = 0.0, list[float]()
+        self._walls_s: list[float] = []
 
     def emit(self, event: Event) -> None:
-        if isinstance(event, Resolved) and event.outcome == "recovered":
-            self._walls_s.append(time.perf_counter() - self._triggered_s)
+        if isinstance(event, Timed):
+            self._walls_s.append(event.wall_s)
         # Replayed probes are not measurements, and the source gives them again.
-        if not isinstance(event, Probes | SweepStarted | Combined):
+        elif not isinstance(event, Probes | SweepStarted | Combined):
             self._journal(event)
         if self._kept is not None:
             self._kept.append(event)
         self.scores(event)
         self._on_event(event)
-        if isinstance(event, Triggered):
-            self._triggered_s = time.perf_counter()
 
     def mode_one(self) -> Iterator[Event]:
         """What a live Mode I would have journalled, an episode at a time."""
@@ -149,10 +145,8 @@ class _Play:
         self, mode: Literal[1, 2], name: str, scheme: Scheme, episodes: list[range]
     ) -> Iterator[None]:
         bench, replay = self._source.bench, self.replay
-        holder, step_s = (
-            LinkHolder(bench, replay, scheme, replay, self.emit),
-            bench.experiment.monitor_s,
-        )
+        holder = LinkHolder(bench, replay, scheme, replay, self._outbox)
+        step_s = bench.experiment.monitor_s
         if episodes:
             start_s, end_s = episodes[0].start * step_s, episodes[-1].stop * step_s
             self.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=end_s))

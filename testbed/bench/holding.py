@@ -19,6 +19,7 @@ from testbed.predictor.examples import examples_in
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes import Exhaustive
 from testbed.recovery.scores import Scoreboard
+from testbed.recovery.timings import Timings
 from testbed.runs.reader import open_run
 
 
@@ -41,15 +42,17 @@ def run(
     learns = needs_examples(names, model_file)
     _refuse_impossible(bench, names, learns and not learn_s)
 
-    scores, started_s = Scoreboard(bench), time.perf_counter()
-    with open_session(bench, timeline, command, out, scores, on_event) as session:
+    scores, timings, started_s = Scoreboard(bench), Timings(), time.perf_counter()
+    with open_session(bench, timeline, command, out, scores, timings, on_event) as session:
         folder = session.journal.folder
         if learns or not model_file:
             _phase(bench, timeline, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
         examples = list(examples_in(open_run(folder).events(), bench.grid)) if learns else []
         model_file = prepare_model(names, model_file, bench, examples, folder, session.emit)
         for name in names:
-            with open_scheme(name, model_file, bench, examples, folder, session.emit) as scheme:
+            with open_scheme(
+                name, model_file, bench, examples, folder, session.emit, session.mobile.sampler
+            ) as scheme:
                 _phase(bench, timeline, session, 2, name, scheme, learn_s, hold_s)
         session.journal.result = {
             **session.labels(),
@@ -57,6 +60,7 @@ def run(
             "model_sha256": model_file and hashlib.sha256(model_file.read_bytes()).hexdigest(),
             "learning": scores.learning(),
             "schemes": scores.schemes(),
+            "timing": timings.schemes(),
             "faults": session.mobile.faults,
             "probes": session.mobile.probes,
             "air_s": session.mobile.air_s,
@@ -83,7 +87,7 @@ def _phase(
     session.mobile.join()
     start_s = timeline.begin_s(start_s)
     session.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=start_s + length_s))
-    holder = LinkHolder(bench, session.mobile, scheme, clock, session.emit)
+    holder = LinkHolder(bench, session.mobile, scheme, clock, session.emit, session.mobile.watch)
     with session.also(Shuttle(bench.rail, session, clock) if bench.rail else ignore):
         for end_s in timeline.episode_ends_s(start_s, start_s + length_s):
             holder.hold(end_s)

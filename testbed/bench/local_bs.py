@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from threadpoolctl import threadpool_limits
@@ -20,8 +20,11 @@ _EXIT_S = 30
 
 
 @contextmanager
-def local_bs(bench: Bench) -> Iterator[str]:
-    """Gives the BS's address. The BS ends when its input closes, so even a SIGKILL here ends it."""
+def local_bs(bench: Bench) -> Iterator[Callable[[], str]]:
+    """Gives a function that waits for the BS's address.
+
+    The BS ends when its input closes, so even a SIGKILL here ends it.
+    """
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
@@ -30,15 +33,20 @@ def local_bs(bench: Bench) -> Iterator[str]:
         start_new_session=True,  # Ctrl-C goes to the MS alone, which then stops things in order
     ) as process:
         assert process.stdin and process.stdout
-        started = False
-        try:
-            order = {"source": bench.source, "bench": bench.model_dump(mode="json")}
-            print(json.dumps(order), file=process.stdin, flush=True)
-            news = json.loads(process.stdout.readline() or '{"error": "the BS did not start"}')
+        started, told = False, process.stdout
+
+        def address() -> str:
+            nonlocal started
+            news = json.loads(told.readline() or '{"error": "the BS did not start"}')
             if "error" in news:
                 raise (InputError if news.get("bad_input") else TestbedError)(news["error"])
             started = True
-            yield news["address"]
+            return str(news["address"])
+
+        try:
+            order = {"source": bench.source, "bench": bench.model_dump(mode="json")}
+            print(json.dumps(order), file=process.stdin, flush=True)
+            yield address
         finally:
             with suppress(OSError):
                 process.stdin.close()

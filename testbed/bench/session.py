@@ -16,21 +16,25 @@ from testbed.bench.timeline import Timeline
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import NODES
 from testbed.core.config import Bench
-from testbed.core.events import Emit, Event
+from testbed.core.events import Emit
+from testbed.core.interfaces import Clock, Stepper
+from testbed.core.outbox import Outbox
 from testbed.link.client import Client
 from testbed.nodes.mobile import Mobile
 from testbed.nodes.remote_bs import RemoteBs
+from testbed.nodes.sampler import Sampler
+from testbed.nodes.timed_sampler import TimedSampler
+from testbed.phy import ssb
+from testbed.phy.codebook import Codebook
 from testbed.runs.writer import RunWriter
 
 
 @dataclass(frozen=True)
 class Session:
     rig: Rig
-    bs: RemoteBs
     mobile: Mobile
     journal: RunWriter
-    emit: Emit
-    _consumers: list[Emit]
+    emit: Outbox
 
     def labels(self) -> dict[str, Any]:
         """What every result starts with. A node's calibration is None if it had no table."""
@@ -40,11 +44,11 @@ class Session:
 
     @contextmanager
     def also(self, consumer: Emit) -> Iterator[None]:
-        self._consumers.append(consumer)
+        self.emit.consumers.append(consumer)
         try:
             yield
         finally:
-            self._consumers.remove(consumer)
+            self.emit.consumers.remove(consumer)
 
 
 @contextmanager
@@ -58,21 +62,26 @@ def open_session(
     keys = keys_for(bench, "ms", bench.link.address or DEFAULT_ADDRESS)
     with ExitStack() as stack:
         journal = stack.enter_context(RunWriter(out, command, bench))
-        listening: list[Emit] = [journal, *consumers]
-
-        def emit(event: Event) -> None:
-            for consumer in listening:
-                consumer(event)
-
+        outbox = Outbox(journal, *consumers)
+        stack.callback(outbox.flush)
         # The matrices are small, and spinning BLAS threads would starve the BS's process.
         stack.enter_context(threadpool_limits(1))
         rig = open_rig(bench, timeline, stack)
         journal.set_origin(str(rig.radio.identity()["origin"]))
         array = calibrated(rig.bench, "ms", rig.radio, rig.array)
-        address = bench.link.address or stack.enter_context(local_bs(rig.bench))
+        started = None if bench.link.address else stack.enter_context(local_bs(rig.bench))
+        array.load(Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights)  # as the BS does
+        address = started() if started else bench.link.address or ""
         link = Client(address, bench.link.timeout_s, keys, rig.hear)
         stack.callback(link.close)
-        bs = RemoteBs(rig.bench, link)
-        mobile = Mobile(bench, rig.radio, array, bs, timeline.clock, emit)
+        sampler, bs = _sampler(bench, rig, timeline.clock, outbox), RemoteBs(rig.bench, link)
+        mobile = Mobile(bench, sampler, array, bs, timeline.clock, outbox)
         stack.callback(mobile.leave)
-        yield Session(rig, bs, mobile, journal, emit, listening)
+        yield Session(rig, mobile, journal, outbox)
+
+
+def _sampler(bench: Bench, rig: Rig, clock: Clock, emit: Emit) -> Sampler:
+    if isinstance(rig.array, Stepper):
+        rate_hz = ssb.sample_rate_hz(bench.signal.scs_hz)
+        return TimedSampler(rig.radio, rig.array, clock, rate_hz, emit)
+    return Sampler(rig.radio, rig.array, clock)

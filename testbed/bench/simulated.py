@@ -7,6 +7,7 @@ from testbed.core.config import Bench
 from testbed.core.interfaces import Positioner
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray
+from testbed.phy import ssb
 from testbed.sim.air import Air
 from testbed.sim.clock import SimClock
 from testbed.sim.devices import SimArray, SimPositioner, SimReceiver, SimTransmitter
@@ -21,7 +22,7 @@ def base_station(bench: Bench) -> tuple[BaseStation, Callable[[], bytes]]:
         digital = DigitalArray(radio, bench.bs.array.elements)
         return BaseStation(bench, digital, calibrated(bench, "bs", radio, digital)), radio.emission
     array = SimArray(bench.bs.array, bench.sim)
-    radio = SimTransmitter(array)
+    radio = SimTransmitter(array, ssb.burst(bench.signal.cell_id))
     return BaseStation(bench, radio, calibrated(bench, "bs", radio, array)), radio.emission
 
 

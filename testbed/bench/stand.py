@@ -83,9 +83,7 @@ class Stand:
             timeline,
             ask,
         )
-        self.meter = PowerMeter(
-            bench, node, session.mobile, session.rig.radio, session.rig.array, session.bs
-        )
+        self.meter = PowerMeter(bench, node, session.mobile)
         self._turntable = (
             bench.turntable if bench.turntable and bench.turntable.node == node else None
         )

@@ -45,6 +45,7 @@ def sweep(
             "best": None if best.snr_db is None else found,
             "probes": session.mobile.probes,
             **{status: statuses[status] for status in ("detected", "not_detected", "clipped")},
+            "retaken_lists": session.mobile.sampler.retakes,
             "air_s": session.mobile.air_s,
             "wall_s": wall_s,
         }

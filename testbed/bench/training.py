@@ -12,6 +12,7 @@ from testbed.core.errors import InputError, TestbedError, bad_value
 from testbed.core.events import Emit, ignore
 from testbed.core.files import prepare_new_file
 from testbed.core.interfaces import Scheme
+from testbed.nodes.sampler import Sampler
 from testbed.predictor.codebooks import Codebooks
 from testbed.predictor.examples import Example, examples_in
 from testbed.runs.reader import open_run
@@ -87,7 +88,12 @@ def check_model(bench: Bench, file: Path) -> None:
 
 @contextmanager
 def learning_lstm(
-    bench: Bench, file: Path, examples: Sequence[Example], folder: Path, emit: Emit
+    bench: Bench,
+    file: Path,
+    examples: Sequence[Example],
+    folder: Path,
+    emit: Emit,
+    live: Sampler | None,
 ) -> Iterator[Scheme]:
     """The `lstm` scheme. What it learns is saved in `folder`, however the phase ends."""
     from testbed.predictor.model_file import load_model, save_model
@@ -97,7 +103,7 @@ def learning_lstm(
     spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
     learner = Learner(load_model(file, bench), examples, bench.seed, spare_s, emit)
     try:
-        yield Lstm(learner, bench.seed)
+        yield Lstm(learner, bench.seed, live)
     finally:
         if learner.updates:
             save_model(folder / UPDATED_FILE, learner.network, Codebooks.of(bench))

@@ -153,6 +153,24 @@ class Resolved(_Event):
     air_s: float
 
 
+class Timed(_Event):
+    """Where the wall time of the last recovery went. Detection comes before its trigger."""
+
+    kind: Literal["timed"] = "timed"
+    time_s: float
+    detection_s: float
+    decision_s: float
+    signalling_s: float
+    switching_s: float
+    capture_s: float
+    first_candidate_s: float | None  # until both ends had acknowledged it
+
+    @property
+    def wall_s(self) -> float:
+        """From the failing measurement until both ends were on a usable pair."""
+        return self.decision_s + self.signalling_s + self.switching_s + self.capture_s
+
+
 class Moved(_Event):
     """A positioner set off for `target`."""
 
@@ -188,6 +206,7 @@ Event = Annotated[
     | Learning
     | Triggered
     | Resolved
+    | Timed
     | Powers
     | Aimed
     | Progress

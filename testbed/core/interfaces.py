@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,35 @@ class Beamformer(Device, Protocol):
         """Turn every element off."""
 
 
+@runtime_checkable
+class Stager(Beamformer, Protocol):
+    def stage(self, beam: int) -> None:
+        """Make `select(beam)` quicker, and leave the live beam alone. It runs beside a capture."""
+
+
+class Pace(NamedTuple):
+    """The least time for which an array is off between two beams, and then on."""
+
+    gap_s: float
+    dwell_s: float
+
+
+@runtime_checkable
+class Stepper(Beamformer, Protocol):
+    """A receiving array that can step through a list by itself, going off around each entry."""
+
+    def list_beams(self, beams: Sequence[int]) -> None: ...
+
+    def list_patterns(self, weights: Complex) -> Complex:
+        """Returns the weights as they were made."""
+
+    def start_list(self, lead_s: float, pace: Pace) -> None:
+        """Returns at once. The first gap comes `lead_s` after the array hears of it."""
+
+    def finish_list(self) -> Real:
+        """Gaps x 2: when the array went off and came on, by its own clock, from the first gap."""
+
+
 class Positioner(Device, Protocol):
     """One axis, in its controller's own units."""
 
@@ -115,6 +144,9 @@ class Scheme(Protocol):
 
     def upkeep(self) -> Sequence[Pair]:
         """Pairs to probe after each reading of the serving pair. They are charged to the scheme."""
+
+    def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
+        """Get ready, while there is time, for the reading at `due_s` to fail."""
 
     def combine(self, reading: Reading) -> Reading:
         """What the link would get on this pair, for a scheme that serves on more than one."""

@@ -104,10 +104,11 @@ class Ad936xReceiver(_Radio):
         return samples.view(np.complex64).ravel()
 
     def _make_buffer(self, chips: Transceivers, count: int) -> None:
-        chips.rx_buffer = None
+        is_first, chips.rx_buffer = chips.rx_buffer is None, None
         # Queued blocks would hold samples from before a beam change. A lone block is filled only
         # once it is asked for.
-        chips.rx_data.set_kernel_buffers_count(1)
+        if is_first:
+            chips.rx_data.set_kernel_buffers_count(1)
         for channel in chips.rx_data.channels:
             if channel.scan_element:
                 channel.enabled = channel.index // 2 in self._channels

@@ -5,7 +5,7 @@ register that matters is written instead, the gates' first.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -33,9 +33,13 @@ class Adar1000Array:
         self._ready = self._loaded = self._on = self._from_ram = False
         self._selected: int | None = None
         self._mark = 0
+        # What the chips hold: each beam's place in RAM, the last fetch, and the weight registers.
+        self._positions: dict[int, int] = {}
+        self._fetched: int | None = None
+        self._registers: dict[tuple[str, int], int] = {}
 
         def connect() -> Bus:
-            self._ready = self._loaded = self._on = False
+            self._ready = self._loaded = self._on = self._from_ram = False
             self._selected = None
             return open_bus(name, station.board.uri or "", self._chips, timeout_s)
 
@@ -57,9 +61,8 @@ class Adar1000Array:
             return
         with self._connection as bus:
             self._prepare(bus)
-            if beam < reg.RAM_BEAMS:
-                fetch = self._to_all(self._side.fetch, reg.FETCH | beam, then_clock=True)
-                self._show(bus, fetch, from_ram=True)
+            if (position := self._positions.get(beam)) is not None:
+                self._show(bus, self._fetch(position), from_ram=True)
             else:
                 self._show(bus, self._staging(self._beams[beam]), from_ram=False)
         self._selected = beam
@@ -96,17 +99,33 @@ class Adar1000Array:
         if not self._on:
             self._turn_on(bus)
 
+    def _fetch(self, position: int) -> list[Write]:
+        if position == self._fetched and self._from_ram:
+            return []
+        self._fetched, self._registers = position, {}  # a fetch may overwrite them
+        return self._to_all(self._side.fetch, reg.FETCH | position, then_clock=True)
+
     def _staging(self, words: Index) -> list[Write]:
-        side = self._side
-        return [
-            Write(chip, register, value)
-            for chip, channel, element in self._wired()
-            for register, value in zip(
-                (side.gain + channel, side.phase + 2 * channel, side.phase + 2 * channel + 1),
-                words[element].tolist(),
-                strict=True,
-            )
-        ]
+        """Only the registers that change: from one pattern to the next, the gains seldom do."""
+        side, writes = self._side, []
+        for chip, channel, element in self._wired():
+            registers = side.gain + channel, side.phase + 2 * channel, side.phase + 2 * channel + 1
+            for register, value in zip(registers, words[element].tolist(), strict=True):
+                if self._registers.get((chip.label, register)) != value:
+                    self._registers[chip.label, register] = value
+                    writes.append(Write(chip, register, value))
+        return writes
+
+    def _store(self, bus: Bus, positions: Sequence[int], beams: Index) -> None:
+        self._fetched = None
+        bus.store(
+            [
+                Write(chip, self._side.ram + 16 * position + 4 * channel + offset, value)
+                for position, words in zip(positions, beams.tolist(), strict=True)
+                for chip, channel, element in self._wired()
+                for offset, value in enumerate(words[element])
+            ]
+        )
 
     def _prepare(self, bus: Bus) -> None:
         if not self._ready:
@@ -119,19 +138,13 @@ class Adar1000Array:
             self._write_and_verify(bus, {reg.SCRATCH: self._mark})
             self._ready = True
         if not self._loaded:
-            bus.write(
-                [
-                    Write(chip, self._side.ram + 16 * position + 4 * channel + offset, value)
-                    for position, words in enumerate(self._beams[: reg.RAM_BEAMS].tolist())
-                    for chip, channel, element in self._wired()
-                    for offset, value in enumerate(words[element])
-                ]
-            )
-            self._loaded = True
+            held = range(min(len(self._beams), reg.RAM_BEAMS))
+            self._store(bus, held, self._beams[: len(held)])
+            self._positions, self._loaded = {beam: beam for beam in held}, True
 
     def _turn_off(self, bus: Bus) -> None:
         """Safe from any state, known or not: the supply goes, then the gates pinch off."""
-        self._on, self._selected, self._from_ram = False, None, False
+        self._on, self._selected, self._from_ram, self._registers = False, None, False, {}
         # Also where the bench names no amplifiers: pinching off ones it forgot does no harm.
         amplifiers = self._board.amplifiers or Amplifiers()
         if amplifiers.supply_pin:

@@ -1,6 +1,7 @@
 """How register writes reach ADAR1000s: through a Linux host's IIO driver, or the serial bridge."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
 from testbed.core.board_config import Chip
@@ -11,6 +12,7 @@ from testbed.drivers.bridge import Bridge
 
 _READ, _ADDRESS_SHIFT = 0x8000, 13
 _INTERFACE, _SDO_ACTIVE = 0x00, 0x18
+_MOST_CONNECTIONS = 8
 
 
 class Write(NamedTuple):
@@ -26,6 +28,9 @@ class Bus(Protocol):
 
     def write(self, writes: Sequence[Write]) -> None: ...
 
+    def store(self, writes: Sequence[Write]) -> None:
+        """Writes to beam RAM, which may be done in any order."""
+
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]: ...
 
     def set_pin(self, name: str, level: int) -> None: ...
@@ -35,7 +40,7 @@ class Bus(Protocol):
 
 def open_bus(name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> Bus:
     if uri.startswith("serial:"):
-        return _BridgeBus(name, uri, chips, timeout_s)
+        return BridgeBus(name, uri, chips, timeout_s)
     return _IioBus(name, uri, chips, timeout_s)
 
 
@@ -44,6 +49,7 @@ class _IioBus:
 
     def __init__(self, name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> None:
         self._name, self._context = name, libiio.open_context(uri, timeout_s)
+        self._uri, self._timeout_s = uri, timeout_s
         self.identity: Identity = {
             "origin": libiio.origin_of(self._context),
             "uri": uri,
@@ -64,6 +70,23 @@ class _IioBus:
         for chip, register, value, _ in writes:
             self._devices[chip.label].reg_write(register, value)
 
+    def store(self, writes: Sequence[Write]) -> None:
+        """iiod serves each connection in its own thread, so their round trips overlap."""
+        if not self._uri.startswith("ip:"):  # a USB device takes one client
+            return self.write(writes)
+        ids = {label: device.id for label, device in self._devices.items()}
+
+        def store_on(label: str) -> None:
+            context = libiio.open_context(self._uri, self._timeout_s)
+            device = context.find_device(ids[label])
+            for chip, register, value, _ in writes:
+                if chip.label == label:
+                    device.reg_write(register, value)
+
+        with ThreadPoolExecutor(_MOST_CONNECTIONS) as connections:
+            list(connections.map(store_on, ids))
+        return None
+
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
         return [self._devices[chip.label].reg_read(register) for chip, register in places]
 
@@ -83,7 +106,7 @@ class _IioBus:
         self._devices, self._context = {}, None
 
 
-class _BridgeBus:
+class BridgeBus:
     def __init__(self, name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> None:
         self._name, self._bridge = name, Bridge(name, uri.removeprefix("serial:"), timeout_s)
         self.identity: Identity = {**self._bridge.identity, "uri": uri}
@@ -100,6 +123,8 @@ class _BridgeBus:
                 frames.append(_frame(chip.select, 0, _INTERFACE, 0))
         self._bridge.transfer(frames)
 
+    store = write
+
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
         frames = []
         for chip, register in places:
@@ -111,6 +136,24 @@ class _BridgeBus:
             frames.append(_frame(chip.select, chip.address, _READ | register, 0))
             frames.append(_frame(chip.select, 0, _INTERFACE, 0))
         return list(self._bridge.transfer(frames)[4::6])
+
+    def start_list(
+        self,
+        times_s: Sequence[float],
+        off: Sequence[Write],
+        latch: Sequence[Write],
+        on: Sequence[Write],
+        fetches: Sequence[Write],
+    ) -> None:
+        """Every select line in `off` gets the same frames."""
+        frames = [
+            _frame(0, 0, write.register, write.value)[1:]
+            for write in (off[0], latch[0], on[0], *fetches)
+        ]
+        self._bridge.start_list(times_s, [write.chip.select for write in off], frames)
+
+    def finish_list(self) -> list[float]:
+        return self._bridge.finish_list()
 
     def set_pin(self, name: str, level: int) -> None:
         if name.lower() not in self._bridge.pins:

@@ -9,6 +9,7 @@ from testbed.core import config
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.interfaces import Beamformer, Complex, Identity
 from testbed.drivers.adar1000 import Adar1000Array
+from testbed.drivers.adar1000_fast import BridgedArray, HostedArray
 
 ENTRY_POINTS = "testbed.beamformers"
 # Called with a name for messages, the node's settings, whether it transmits, and a timeout.
@@ -33,8 +34,16 @@ class Antenna:
     load = select = go_safe = check = close = _nothing
 
 
+def _adar1000(name: str, station: config.Station, transmits: bool, timeout_s: float) -> Beamformer:
+    kind: type[Adar1000Array] = HostedArray
+    if station.board.serial_port is not None:
+        is_timed = station.board.stepping == "timed" and not transmits
+        kind = BridgedArray if is_timed else Adar1000Array
+    return kind(name, station, transmits, timeout_s)
+
+
 def find_driver(name: str, driver: str) -> Driver:
-    ours: dict[str, Driver] = {"adar1000": Adar1000Array, "none": Antenna}
+    ours: dict[str, Driver] = {"adar1000": _adar1000, "none": Antenna}
     if driver in ours:
         return ours[driver]
     others = {point.name.lower(): point for point in entry_points(group=ENTRY_POINTS)}

@@ -1,17 +1,20 @@
 """The host's end of the serial SPI bridge. firmware_cfg/rp2040/bridge.py states the protocol."""
 
 import errno
+import math
 import secrets
+import struct
 import time
 from binascii import crc32
 from collections.abc import Sequence
+from itertools import accumulate
 
 import serial
 
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Identity
 
-_PROTOCOL = "adar-bridge 1"
+_PROTOCOL = "adar-bridge 2"
 _FRAMES_PER_REQUEST = 120
 _TRIES = 4
 
@@ -23,6 +26,7 @@ class Bridge:
             port, 115_200, timeout=self._try_s, write_timeout=timeout_s, exclusive=True
         )
         self._sequence = secrets.randbelow(2**16)
+        self._unanswered: bytes | None = None
         try:
             protocol, *facts = self._ask("I", b"").decode(errors="replace").split(";")
             if protocol != _PROTOCOL:
@@ -49,14 +53,37 @@ class Bridge:
     def set_pin(self, name: str, level: int) -> None:
         self._ask("P", bytes([self.pins.index(name), level]))
 
+    def start_list(
+        self, times_s: Sequence[float], selects: Sequence[int], frames: Sequence[bytes]
+    ) -> None:
+        """`times_s` are the lead, gap and dwell. `frames` are off, latch, on, and each fetch."""
+        times_us = (min(math.ceil(1e6 * each), 0xFFFF) for each in times_s)
+        head = struct.pack(">3HB", *times_us, sum(1 << select for select in selects))
+        self._send("L", b"".join([head, *frames]))
+
+    def finish_list(self) -> list[float]:
+        steps_us = (step for (step,) in struct.iter_unpack(">H", self._answer()))
+        return [1e-6 * each for each in accumulate(steps_us, initial=0)]
+
     def _ask(self, command: str, payload: bytes) -> bytes:
+        self._send(command, payload)
+        return self._answer()
+
+    def _send(self, command: str, payload: bytes) -> None:
+        if self._unanswered:  # a list whose capture failed must not run on into the next one
+            self._answer()
         self._sequence = (self._sequence + 1) % 2**16
-        number = f"{self._sequence:04x}".encode()
-        body = number + command.encode() + payload.hex().encode()
-        for _ in range(_TRIES):
-            # The first line end finishes whatever noise came before.
-            self._port.write(b"\n%s*%08x\n" % (body, crc32(body)))
-            if (reply := self._reply(number)) is not None:
+        body = f"{self._sequence:04x}{command}{payload.hex()}".encode()
+        # The first line end finishes whatever noise came before.
+        self._unanswered = b"\n%s*%08x\n" % (body, crc32(body))
+        self._port.write(self._unanswered)
+
+    def _answer(self) -> bytes:
+        request, self._unanswered = self._unanswered or b"", None
+        for tried in range(_TRIES):
+            if tried:
+                self._port.write(request)
+            if (reply := self._reply(request[1:5])) is not None:
                 return reply
         raise OSError(errno.ETIMEDOUT, "the bridge gives no sound answer")
 

@@ -8,6 +8,7 @@ from testbed.emulator.adar1000 import TX, Chip, SelectLine, Side
 
 # Gate voltages: below the first an amplifier passes nothing, and above the second it burns.
 _PINCH_OFF_V, _BURN_V = -1.75, -0.5
+Live = list[list[complex]]  # chips x channels
 
 
 class ArrayBoard:
@@ -16,6 +17,8 @@ class ArrayBoard:
         self.wiring = station.board.wiring(station.array.elements)
         self.damage: list[str] = []
         self.changes = 0
+        # A timed list is run at once, and is then played to the radio from here.
+        self.timeline: list[tuple[float, Live]] = []
         # Faults of the wiring: the element that each connector leads to, and what it does there.
         self.leads_to = np.arange(station.array.elements)
         self.factors = np.ones(station.array.elements, np.complex64)
@@ -54,20 +57,26 @@ class ArrayBoard:
                 self._burn_above(_PINCH_OFF_V, "was not pinched off when its supply rose")
         self.changes += 1
 
-    def weights(self, side: Side, radio_channel: int) -> Complex:
-        """From one of the radio's channels to each element."""
+    def live(self, side: Side) -> Live:
+        return [chip.weights(side) for chip in self._chips]
+
+    def weights(self, side: Side, radio_channel: int, live: Live | None = None) -> Complex:
+        """From one of the radio's channels to each element, now or as the chips once were."""
+        live = live or self.live(side)
+        if not any(map(any, live)):
+            return np.zeros(len(self.leads_to), np.complex64)
         weights = [0j] * len(self.leads_to)
         # A board's other pins, such as the Phaser's LO switches, must be as its profile says.
         if all(self.pins[name.lower()] == level for name, level in self._board.pins.items()):
-            for number, (wired, chip) in enumerate(zip(self.wiring, self._chips, strict=True)):
+            for number, (wired, chip) in enumerate(zip(self.wiring, live, strict=True)):
                 if wired.radio_channel == radio_channel:
-                    for channel, weight in enumerate(chip.weights(side)[: len(wired.elements)]):
+                    for channel, weight in enumerate(chip[: len(wired.elements)]):
                         if wired.elements[channel] >= 0 and self._amplifies(side, number, channel):
                             weights[wired.elements[channel]] = weight
         made = np.empty(len(weights), np.complex64)
-        made[self.leads_to] = (
-            np.where(self.phase_signs > 0, weights, np.conj(weights)) * self.factors
-        )
+        wanted = np.array(weights)
+        wanted.imag *= self.phase_signs
+        made[self.leads_to] = wanted * self.factors
         return made
 
     @property

@@ -97,7 +97,7 @@ class EmulatedBoards:
             raise bad_value("inject", "the port", port, choices_remedy(port, self.ports))
         target, kinds = self.ports[port], [*_ANY_PORT]
         kinds += ["garble"] if isinstance(target, SerialPort) else []
-        kinds += ["drop_samples", "short_buffer"] if port.endswith("radio") else []
+        kinds += ["drop_samples", "lose_samples", "short_buffer"] if port.endswith("radio") else []
         if fault not in kinds:
             raise bad_value("inject", f"the fault for {port}", fault, choices_remedy(fault, kinds))
         if fault in ("disconnect", "restart"):

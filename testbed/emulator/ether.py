@@ -9,6 +9,7 @@ from testbed.core.config import Bench
 from testbed.core.interfaces import Complex, RadioSettings, Real
 from testbed.emulator.ad9361 import Transceiver
 from testbed.emulator.adar1000 import RX, TX
+from testbed.emulator.array_board import Live
 from testbed.emulator.node import EmulatedNode
 from testbed.emulator.port import Faults, Time
 from testbed.sim.air import Air, Emission
@@ -38,23 +39,39 @@ class Ether:
         air_s, latency_s = count / chips[0].rate_hz, self._bench.emulator.buffer_s
         if gap_s := faults.due("drop_samples"):
             shared.delay(gap_s)
+        asked, start_s = shared.mark(), shared.clock.now_s()
+        timeline = node.take_timeline()
+        lost = round((faults.due("lose_samples") or 0) * chips[0].rate_hz)
         with shared.lock:
-            start_s = shared.clock.now_s()
             if isinstance(shared.clock, SimClock):
+                step_s = self.air.whole_samples_s(
+                    self._bench.sim.switch_s + air_s, chips[0].rate_hz
+                )
+                shared.clock.wait_until(start_s + step_s)
                 start_s += self._bench.sim.switch_s
-                step_s = self._bench.sim.switch_s + air_s
-                shared.clock.time_s += self.air.whole_samples_s(step_s, chips[0].rate_hz)
             settings = RadioSettings(
                 node.at_antenna_hz(chips[0].rx_lo_hz), chips[0].rate_hz * node.clock_factor, 0
             )
             if node is not bs:
                 self._update_emission(bs, settings, chips[0])
-            block = [
-                self._path(node, node is not bs, path, settings, start_s, count) for path in paths
-            ]
-        if latency_s:
-            shared.delay(latency_s + air_s)
-        return np.array(block)
+            stretches = _stretches(timeline, start_s, settings.sample_rate_hz, count + lost)
+            block = np.array(
+                [
+                    np.concatenate(
+                        [
+                            self._path(node, node is not bs, path, settings, *each)
+                            for each in stretches
+                        ]
+                    )
+                    for path in paths
+                ]
+            )
+        if lost:
+            first = 2 * self._noise.integers(count // 4, 3 * count // 4 + 1)
+            block = np.delete(block, slice(first, first + 2 * lost), axis=1)
+        if latency_s or (timeline and not isinstance(shared.clock, SimClock)):
+            shared.delay(latency_s + air_s, asked)
+        return block
 
     def _path(
         self,
@@ -64,16 +81,17 @@ class Ether:
         settings: RadioSettings,
         start_s: float,
         count: int,
+        live: Live | None,
     ) -> Real:
         chip = node.radio.chips[path // 2]
         if chip.loopback == 1:
             looped = np.resize(node.radio.tx.samples(chip.rate_hz)[path], count)
             return np.rint(FULL_SCALE * looped.view(np.float32)).clip(-FULL_SCALE, FULL_SCALE - 1)
-        weights = node.weights(RX, path)
+        weights = node.weights(RX, path, live)
         if chip.rx_lo_off or chip.rx_port != "A_BALANCED":
             weights[:] = 0
         noise = noise_amplitude(weights)
-        if hears:
+        if hears and weights.any():
             signal = self.air.receive(settings, weights / np.float32(noise), start_s, count)
         else:
             signal = np.zeros(count, np.complex64)
@@ -107,6 +125,20 @@ class Ether:
                 weights = np.stack([bs.weights(TX, path) for path in paths], axis=1)
                 emission = Emission(settings, weights, samples)
             self.air.radiate(emission)
+
+
+def _stretches(
+    timeline: list[tuple[float, Live]], start_s: float, rate_hz: float, count: int
+) -> list[tuple[float, int, Live | None]]:
+    """The start and length of each part of a capture in which the array holds still."""
+    if not timeline:
+        return [(start_s, count, None)]
+    edges = [round(min(max((at_s - start_s) * rate_hz, 0), count)) for at_s, _ in timeline]
+    return [
+        (start_s + first / rate_hz, end - first, live)
+        for (_, live), first, end in zip(timeline, edges, [*edges[1:], count], strict=True)
+        if end > first
+    ]
 
 
 def _within_reach(

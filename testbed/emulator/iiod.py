@@ -132,8 +132,10 @@ class _Connection:
             case "OPEN", [device, samples, mask, *flags] if flags in ([], ["CYCLIC"]):
                 self._open(self._device(device), whole(samples, 1), mask, bool(flags))
             case "CLOSE", [_]:
+                self._server.shared.delay(self._server.latency.attribute_s)
                 self.free_buffer()
             case "SET", [device, "BUFFERS_COUNT", count]:
+                self._server.shared.delay(self._server.latency.attribute_s)
                 _stream_of(self._device(device)).set_blocks(whole(count, 1, 64))
             case "PRINT", []:
                 return b"%d\n%s\n" % (len(self._server.xml), self._server.xml)

@@ -9,7 +9,7 @@ from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.interfaces import Complex
 from testbed.emulator.adar1000 import Side
-from testbed.emulator.array_board import ArrayBoard
+from testbed.emulator.array_board import ArrayBoard, Live
 from testbed.emulator.array_host import Synthesiser, host_context
 from testbed.emulator.bridge import BridgeFirmware
 from testbed.emulator.iio import Context
@@ -33,9 +33,12 @@ class EmulatedNode:
         self.ports: dict[str, Iiod | SerialPort] = {
             f"{node}_radio": Iiod(self._power_radio, shared, bench.emulator)
         }
+        self.bridge: BridgeFirmware | None = None
+        self._bridge_port: SerialPort | None = None
         if self.board and station.board.serial_port is not None:
-            firmware, link = BridgeFirmware(self.board), links / f"{node}_array"
-            self.ports[f"{node}_array"] = SerialPort(firmware, link, shared, bench.emulator)
+            self.bridge, link = BridgeFirmware(self.board, shared.clock), links / f"{node}_array"
+            self._bridge_port = SerialPort(self.bridge, link, shared, bench.emulator)
+            self.ports[f"{node}_array"] = self._bridge_port
         elif self.board or self._has_synthesiser:
             self.ports[f"{node}_array"] = Iiod(self._power_host, shared, bench.emulator)
 
@@ -48,6 +51,14 @@ class EmulatedNode:
         """What the radio's crystal setting and its warming add to the simulator's clock error."""
         return 40e6 / self.radio.chips[0].crystal_hz * (1 + 1e-6 * self.drift_ppm)
 
+    def take_timeline(self) -> list[tuple[float, Live]]:
+        """What the chips do from each time on, if their bridge was just given a timed list."""
+        if self._bridge_port is None or self.board is None:
+            return []
+        self._bridge_port.catch_up()
+        timeline, self.board.timeline = self.board.timeline, []
+        return timeline
+
     def at_antenna_hz(self, radio_hz: float) -> float:
         radio_hz *= self.clock_factor
         if (plan := self.station.converter) is None:
@@ -57,16 +68,15 @@ class EmulatedNode:
             lo_hz = self.synthesiser.steady_hz * plan.lo_divider
         return lo_hz * (1 + 1e-6 * self.drift_ppm) + (-radio_hz if self.inverts else radio_hz)
 
-    def weights(self, side: Side, path: int) -> Complex:
+    def weights(self, side: Side, path: int, live: Live | None = None) -> Complex:
         """From one of the radio's paths to each element, with the splitter's loss."""
         count, channels = self.station.array.elements, self.station.radio.channels
         if self.board:
             used = {chip.radio_channel for chip in self.board.wiring}
             # Chips that name no channel of their own are on the one that the radio uses.
             wired = path - channels[0] if used == {0} else path
-            return through_gain_stage(self.board.weights(side, wired), self._sim) * np.float32(
-                count**-0.5
-            )
+            made = through_gain_stage(self.board.weights(side, wired, live), self._sim)
+            return made * np.float32(count**-0.5)
         return np.array([channel == path for channel in channels[:count]], np.complex64)
 
     def _power_radio(self) -> Context:

@@ -16,11 +16,16 @@ class Time:
         self.clock, self.lock = clock, threading.RLock()
         self.stopping = threading.Event()
 
-    def delay(self, seconds: float) -> None:
+    def mark(self) -> tuple[float, float]:
+        return time.perf_counter(), self.clock.time_s if isinstance(self.clock, SimClock) else 0
+
+    def delay(self, seconds: float, since: tuple[float, float] | None = None) -> None:
+        """Delays on different ports overlap, and so does the emulator's own work `since` a mark."""
         if seconds:
-            time.sleep(seconds)
+            wall_s, scene_s = since or self.mark()
+            time.sleep(max(wall_s + seconds - time.perf_counter(), 0))
             if isinstance(self.clock, SimClock):
-                self.clock.time_s += seconds
+                self.clock.wait_until(scene_s + seconds)
 
 
 @dataclass

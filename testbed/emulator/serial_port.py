@@ -14,6 +14,7 @@ from testbed.core.board_config import Emulator
 from testbed.emulator.port import Faults, Time
 
 _WAKE_MS = 10
+_CATCH_UP_S = 0.05  # a port that is stalled or unplugged holds up no other
 
 
 class Firmware(Protocol):
@@ -41,7 +42,7 @@ class SerialPort:
         self.faults, self.requests = Faults(), 0
         self._shared, self._latency, self._on_request = shared, latency, on_request
         self._unplug_s: float | None = None
-        self._unplugged = threading.Event()
+        self._unplugged, self._serving = threading.Event(), threading.Lock()
         self._master = self._plug_in()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -60,6 +61,14 @@ class SerialPort:
         with self._shared.lock:
             self.firmware.power_on()
 
+    def catch_up(self) -> None:
+        """Act on what has been sent so far, which another port's client may be counting on."""
+        if self._serving.acquire(timeout=_CATCH_UP_S):
+            try:
+                self._read_and_answer()
+            finally:
+                self._serving.release()
+
     def _plug_in(self) -> int:
         master, slave = os.openpty()
         tty.setraw(slave)
@@ -73,11 +82,12 @@ class SerialPort:
         while not self._shared.stopping.is_set():
             if (seconds := self._unplug_s) is not None:
                 self._unplug_s, was_open = None, False
-                self.path.unlink()
-                os.close(self._master)
-                self._unplugged.set()
-                self._shared.stopping.wait(seconds)
-                self._master = self._plug_in()
+                with self._serving:
+                    self.path.unlink()
+                    os.close(self._master)
+                    self._unplugged.set()
+                    self._shared.stopping.wait(seconds)
+                    self._master = self._plug_in()
             poller = select.poll()
             poller.register(self._master, select.POLLIN)
             events = sum(event for _, event in poller.poll(_WAKE_MS))
@@ -85,10 +95,17 @@ class SerialPort:
             if is_open and not was_open:
                 self.firmware.opened()
             was_open = is_open
-            with suppress(OSError):
-                self._exchange(os.read(self._master, 4096) if events & select.POLLIN else b"")
+            with self._serving:
+                self._read_and_answer()
             if not is_open:
                 time.sleep(0.002)
+
+    def _read_and_answer(self) -> None:
+        data = b""
+        with suppress(OSError):  # nothing has come, or nobody has the port open
+            data = os.read(self._master, 4096)
+        with suppress(OSError):
+            self._exchange(data)
 
     def _exchange(self, data: bytes) -> None:
         shared = self._shared

@@ -10,8 +10,19 @@ from pydantic import ValidationError
 
 from testbed.core.errors import LinkError, TestbedError
 from testbed.link.keys import Keys
-from testbed.link.messages import VERSION, Answer, Command, Envelope, Reply, Request
+from testbed.link.messages import (
+    DONE,
+    REPLY,
+    REQUEST,
+    VERSION,
+    Answer,
+    Command,
+    Envelope,
+    Reply,
+    encoded,
+)
 
+_DONTWAIT = int(zmq.DONTWAIT)
 _SENDS = 2  # a reconnection can lose a request, so it is repeated halfway to its deadline
 
 
@@ -27,7 +38,8 @@ class Client:
     ) -> None:
         self.address = address
         self._timeout_s, self._on_attachment = timeout_s, on_attachment
-        self._name, self._last_id = secrets.token_hex(8), 0
+        self._name, self._last_id = secrets.token_hex(8).encode(), 0
+        self._request = b""
         # DEALER, because a REQ socket sticks after a lost reply.
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.DEALER)
@@ -43,17 +55,33 @@ class Client:
         self._context.term()
 
     def request(self, command: Command) -> Answer:
+        self.send(encoded(command))
+        return self.answer()
+
+    def send(self, command: bytes) -> None:
+        """The MS can do its own work before it waits for the `answer`."""
         self._last_id += 1
-        request = Request(version=1, client=self._name, id=self._last_id, command=command)
-        payload = request.model_dump_json().encode()
-        for _ in range(_SENDS):
-            deadline = time.monotonic() + self._timeout_s / _SENDS
-            with suppress(zmq.Again):
-                self._socket.send(payload, zmq.DONTWAIT)
-            while time.monotonic() < deadline:
-                if answer := self._receive():
-                    return answer
-        raise LinkError(f"the BS at {self.address} did not answer within {self._timeout_s:g} s")
+        self._request = REQUEST % (self._name, self._last_id, command)
+        self._post()
+
+    def answer(self) -> Answer:
+        started_s, sent = time.monotonic(), 1
+        while not (answer := self._receive()):
+            if time.monotonic() - started_s < self._timeout_s * sent / _SENDS:
+                continue
+            if sent == _SENDS:
+                raise LinkError(
+                    f"the BS at {self.address} did not answer within {self._timeout_s:g} s"
+                )
+            self._post()
+            sent += 1
+        return answer
+
+    def _post(self) -> None:
+        try:
+            self._socket.send(self._request, _DONTWAIT)
+        except zmq.Again:
+            return  # the queue to an absent BS is full, and the deadline will tell
 
     def _receive(self) -> Answer | None:
         """The answer to the latest request. Late replies to earlier ones are dropped."""
@@ -61,16 +89,18 @@ class Client:
             payload, _, attachment = self._socket.recv().partition(b"\0")
         except zmq.Again:
             return None
+        answer = DONE if payload == REPLY % (self._last_id, b"{}") else self._parsed(payload)
+        if answer and self._on_attachment:
+            self._on_attachment(attachment)
+        return answer
+
+    def _parsed(self, payload: bytes) -> Answer | None:
         try:
             reply = Reply.model_validate_json(payload)
         except ValidationError:
             self._refuse_other_version(payload)
             return None
-        if reply.id != self._last_id:
-            return None
-        if self._on_attachment:
-            self._on_attachment(attachment)
-        return reply.answer
+        return reply.answer if reply.id == self._last_id else None
 
     def _refuse_other_version(self, payload: bytes) -> None:
         with suppress(ValidationError):

@@ -1,5 +1,7 @@
 """What the MS and BS say to each other: one JSON object a message."""
 
+import re
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -74,6 +76,41 @@ class Reply(_Message):
     version: Literal[1]
     id: int
     answer: Answer
+
+
+DONE = Answer()
+# Most messages are a beam and a bare acknowledgement, which pydantic would take longer to write
+# and read than the network takes to carry.
+REQUEST = b'{"version":1,"client":"%s","id":%d,"command":%s}'
+REPLY = b'{"version":1,"id":%d,"answer":%s}'
+
+
+_PLAIN_SELECT = re.compile(
+    REQUEST.replace(b"%d", rb"([1-9]\d{0,17})")
+    % (rb"(\w{1,64})", rb'{"kind":"select","beam":([1-9]\d{0,3}|0)}')
+)
+
+
+def parse_request(payload: bytes) -> tuple[str, int, Command]:
+    """The client, id and command. Raises pydantic's ValidationError."""
+    if plain := _PLAIN_SELECT.fullmatch(payload):
+        client, id_, beam = plain.groups()
+        return client.decode(), int(id_), _select(beam)
+    request = Request.model_validate_json(payload)
+    return request.client, request.id, request.command
+
+
+@lru_cache(maxsize=4096)
+def _select(beam: bytes) -> Select:
+    return Select(beam=int(beam))
+
+
+def encoded(message: _Message) -> bytes:
+    return b"{}" if message is DONE else message.model_dump_json(exclude_none=True).encode()
+
+
+def encoded_select(beam: int, verify: bool) -> bytes:
+    return b'{"kind":"select","beam":%d%s}' % (beam, b',"verify":true' if verify else b"")
 
 
 def to_weights(values: Complex) -> Weights:

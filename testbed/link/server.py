@@ -9,11 +9,12 @@ from zmq.auth.thread import ThreadAuthenticator
 from testbed.core.addresses import host_of, is_loopback
 from testbed.core.errors import InputError, TestbedError
 from testbed.link.keys import Keys
-from testbed.link.messages import Answer, Command, Envelope, Reply, Request
+from testbed.link.messages import REPLY, Answer, Command, Envelope, encoded, parse_request
 
 MAX_REQUEST_BYTES = 16_384
 _REMEMBERED_CLIENTS = 64
 _WAKE_MS = 50
+_SNDMORE, _RCVMORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
 
 
 class _OnlyThisKey:
@@ -30,7 +31,7 @@ class Server:
     def __init__(self, address: str, keys: Keys | None = None) -> None:
         if keys is None and not is_loopback(address):
             raise InputError(f"{address}: anyone who reaches it could transmit; set link.keys")
-        self._latest: dict[str, Reply] = {}
+        self._latest: dict[str, tuple[int, bytes]] = {}
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.linger, self._socket.rcvtimeo = 0, _WAKE_MS
@@ -57,26 +58,29 @@ class Server:
         self, handle: Callable[[str, Command], Answer], attachment: Callable[[], bytes]
     ) -> None:
         """Serve a request, or return soon if none comes."""
+        socket = self._socket
         try:
-            sender, *frames = self._socket.recv_multipart()
+            sender = socket.recv()
         except zmq.Again:
             return
-        if reply := self._reply_to(frames[-1], handle):
-            payload = reply.model_dump_json(exclude_none=True).encode()
-            self._socket.send(sender, zmq.SNDMORE)
-            self._socket.send(payload + b"\0" + extra if (extra := attachment()) else payload)
+        payload = socket.recv()
+        while socket.get(_RCVMORE):
+            payload = socket.recv()
+        if reply := self._reply_to(payload, handle):
+            socket.send(sender, _SNDMORE)
+            socket.send(reply + b"\0" + extra if (extra := attachment()) else reply)
 
-    def _reply_to(self, payload: bytes, handle: Callable[[str, Command], Answer]) -> Reply | None:
+    def _reply_to(self, payload: bytes, handle: Callable[[str, Command], Answer]) -> bytes | None:
         try:
-            request = Request.model_validate_json(payload)
+            client, id_, command = parse_request(payload)
         except ValidationError:
             return _refuse_malformed(payload)
-        latest = self._latest.get(request.client)
-        if latest and request.id <= latest.id:
-            return latest if request.id == latest.id else None
-        reply = Reply(version=1, id=request.id, answer=handle(request.client, request.command))
-        self._latest.pop(request.client, None)
-        self._latest[request.client] = reply
+        latest_id, reply = self._latest.get(client, (-1, b""))
+        if id_ <= latest_id:
+            return reply if id_ == latest_id else None
+        reply = REPLY % (id_, encoded(handle(client, command)))
+        self._latest.pop(client, None)
+        self._latest[client] = id_, reply
         if len(self._latest) > _REMEMBERED_CLIENTS:
             del self._latest[next(iter(self._latest))]
         return reply
@@ -91,9 +95,9 @@ class Server:
         return authenticator
 
 
-def _refuse_malformed(payload: bytes) -> Reply | None:
+def _refuse_malformed(payload: bytes) -> bytes | None:
     try:
         envelope = Envelope.model_validate_json(payload)
     except ValidationError:
         return None
-    return Reply(version=1, id=envelope.id, answer=Answer(refusal="malformed"))
+    return REPLY % (envelope.id, encoded(Answer(refusal="malformed")))

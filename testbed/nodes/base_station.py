@@ -8,13 +8,12 @@ from contextlib import ExitStack
 from testbed.core.config import Bench
 from testbed.core.errors import DeviceError
 from testbed.core.interfaces import Beamformer, Transmitter
-from testbed.link.messages import Answer, Apply, Command, Select, Start, from_weights, to_weights
+from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.terms import radio_settings, terms_of
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
 
 log = logging.getLogger(__name__)
-_DONE = Answer()
 
 
 class BaseStation:
@@ -67,19 +66,19 @@ class BaseStation:
         self._may_be_on = False
 
     def _obey(self, client: str, command: Command) -> Answer:
-        if isinstance(command, Start):
+        if command.kind == "start":
             return self._start(client, command)
         if client != self._client:
             return Answer(refusal="not_started")
-        if isinstance(command, Apply):
+        if command.kind == "apply":
             if len(command.weights) != self._elements:
                 return Answer(refusal="no_such_beam")
             self._beam = None
             return Answer(weights=to_weights(self._array.apply(from_weights(command.weights))))
-        if not isinstance(command, Select):
+        if command.kind == "stop":
             log.info("muting: the MS left")
             self.silence()
-            return _DONE
+            return DONE
         if command.beam not in self._beams:
             return Answer(refusal="no_such_beam")
         if command.beam != self._beam:
@@ -88,7 +87,7 @@ class BaseStation:
         if command.verify:
             self._radio.check()
             self._array.check()
-        return _DONE
+        return DONE
 
     def _start(self, client: str, command: Start) -> Answer:
         if command.terms != self._terms:

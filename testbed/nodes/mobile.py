@@ -3,45 +3,50 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from typing import TypeVar
-
-import numpy as np
 
 from testbed.core.config import Bench
 from testbed.core.errors import BenchError, LinkError
-from testbed.core.events import Emit, Fault, Joined, Probes, SweepStarted
-from testbed.core.interfaces import Beamformer, Clock, Identity, Receiver
+from testbed.core.events import Fault, Joined, Probes, SweepStarted
+from testbed.core.interfaces import Beamformer, Clock, Identity
+from testbed.core.outbox import Outbox
 from testbed.core.readings import Pair, Purpose, Reading
+from testbed.core.stopwatch import Stopwatch
 from testbed.nodes.remote_bs import RemoteBs
+from testbed.nodes.sampler import LONGEST_ROW, Sampler
 from testbed.nodes.terms import radio_settings
-from testbed.phy.codebook import Codebook
 from testbed.phy.tracking import CAPTURE, Tracker
 
-_MAX_ROW = 32  # captures between two words with the BS
+_LISTS_TO_A_BLOCK = 8  # checking the boards would take longer than one list does
 _RETRY_S = 0.1
 _CLIPPED_STEP_DB, _LOWEST_GAIN_DB = 15, 0
 T = TypeVar("T")
+Row = Sequence[Pair]
 
 
 class Mobile:
+    """`array` has its codebook loaded. It is the sampler's, seen through its calibration."""
+
     def __init__(
         self,
         bench: Bench,
-        radio: Receiver,
+        sampler: Sampler,
         array: Beamformer,
         bs: RemoteBs,
         clock: Clock,
-        emit: Emit,
+        outbox: Outbox,
     ) -> None:
-        self.grid = bench.grid
+        self.grid, self.sampler, self.bs, self.watch = bench.grid, sampler, bs, Stopwatch()
         self.probes = self.faults = 0
         self.devices: dict[str, Identity] = {}
-        self._radio, self._array, self._bs, self._clock, self._emit = radio, array, bs, clock, emit
+        self._radio, self._array, self._clock, self._emit = sampler.radio, array, clock, outbox
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
-        self._settings = radio.configure(radio_settings(bench, bench.ms.rx_gain_db))
+        self._settings = self._radio.configure(radio_settings(bench, bench.ms.rx_gain_db))
         self._gain_db, self._rejoin_s = self._settings.gain_db, bench.link.rejoin_s
         self._joined = False
-        array.load(Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights)
+        self._serving = Pair(0, 0)
 
     @property
     def air_s(self) -> float:
@@ -49,7 +54,7 @@ class Mobile:
 
     def join(self) -> None:
         ours = {"ms_radio": self._radio.identity(), "ms_array": self._array.identity()}
-        answer = self._bs.join(str(ours["ms_radio"].get("serial", "")))
+        answer = self.bs.join(str(ours["ms_radio"].get("serial", "")))
         self._joined, self.devices = True, (answer.devices or {}) | ours
         self._emit(
             Joined(
@@ -62,22 +67,35 @@ class Mobile:
 
     def leave(self) -> None:
         self._joined = False
-        self._bs.leave()
+        self.bs.leave()
 
     def serve(self, pair: Pair) -> None:
         def select() -> None:
+            self.bs.ask(pair.bs)
             self._array.select(pair.ms)
-            self._bs.select(pair.bs)
+            self._await_bs()
 
+        self._serving = pair
         self.despite_faults(select)
 
     def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
         if purpose == "sweep":
             self._emit(SweepStarted(time_s=self._clock.now_s(), pairs=len(pairs)))
-        readings: list[Reading] = []
-        for row in _rows(pairs):
-            readings += self._unclipped(row, purpose)
+        if len(pairs) == 1:
+            return self._unclipped([pairs], purpose)
+        rows, readings = list(_rows(pairs)), list[Reading]()
+        done = 0
+        while block := rows[done : done + (_LISTS_TO_A_BLOCK if self.sampler.has_lists else 1)]:
+            readings += self._unclipped(block, purpose)
+            done += len(block)
         return readings
+
+    def verify(self, bs_beam: int) -> None:
+        """Raise BenchError unless every board holds its settings. Both ends check at once."""
+        self.bs.ask(bs_beam, verify=True)
+        self._radio.check()
+        self._array.check()
+        self.bs.wait()
 
     def despite_faults(self, work: Callable[[], T]) -> T:
         """Log any fault and do `work` again, until the bench has been down for `rejoin_s`."""
@@ -98,53 +116,66 @@ class Mobile:
                     time.sleep(_RETRY_S)
                 self._joined = self._joined and not isinstance(error, LinkError)
 
-    def _unclipped(self, row: Sequence[Pair], purpose: Purpose) -> list[Reading]:
+    def _unclipped(self, rows: Sequence[Row], purpose: Purpose) -> list[Reading]:
         """Retake clipped probes at less gain: their SNR is only a bound, and cannot be ranked."""
         gain_db = self._settings.gain_db
-        readings = self._measure(row, purpose, gain_db)
+        readings = self._measure(rows, purpose, gain_db)
         while gain_db > _LOWEST_GAIN_DB and (
             clipped := [at for at, reading in enumerate(readings) if reading.status == "clipped"]
         ):
             gain_db = max(gain_db - _CLIPPED_STEP_DB, _LOWEST_GAIN_DB)
-            retaken = self._measure([row[at] for at in clipped], purpose, gain_db)
-            for at, reading in zip(clipped, retaken, strict=True):
+            again = list(_rows([readings[at].pair for at in clipped]))
+            for at, reading in zip(clipped, self._measure(again, purpose, gain_db), strict=True):
                 readings[at] = reading
         return readings
 
-    def _measure(self, row: Sequence[Pair], purpose: Purpose, gain_db: float) -> list[Reading]:
-        readings = self.despite_faults(lambda: self._capture(row, purpose, gain_db))
-        self.probes += len(row)
-        self._emit(Probes.of(purpose, readings))
+    def _measure(self, rows: Sequence[Row], purpose: Purpose, gain_db: float) -> list[Reading]:
+        readings = []
+        for row in self.despite_faults(partial(self._capture, rows, purpose, gain_db)):
+            self.probes += len(row)
+            self._emit.later(partial(Probes.of, purpose, row))
+            readings += row
+        if purpose != "monitor" and purpose != "search":
+            self._emit.flush()
         return readings
 
-    def _capture(self, row: Sequence[Pair], purpose: Purpose, gain_db: float) -> list[Reading]:
+    def _capture(
+        self, rows: Sequence[Row], purpose: Purpose, gain_db: float
+    ) -> list[list[Reading]]:
         if gain_db != self._gain_db:
             self._radio.configure(replace(self._settings, gain_db=gain_db))
             self._gain_db = gain_db
-        # A PSS names no beam. Its beam is known because the BS acknowledged it before the capture.
-        self._bs.select(row[0].bs)
-        captures, times_s = np.empty((len(row), CAPTURE), np.complex64), []
-        for capture, pair in zip(captures, row, strict=True):
-            self._array.select(pair.ms)
-            times_s.append(round(self._clock.now_s(), 6))
-            capture[:] = self._radio.capture(CAPTURE)
-        measured = self._tracker.measure(captures)
+        taken: list[list[Reading]] = []
+        self.bs.ask(rows[0][0].bs)
+        for following, row in enumerate(rows, start=1):
+            beams = [pair.ms for pair in row]
+            self.sampler.prepare(beams)
+            # A PSS names no beam. Its beam is known because the BS acknowledged it beforehand.
+            self._await_bs()
+            captures, times_s = self.sampler.on_beams(beams)
+            if following < len(rows):
+                self.bs.ask(rows[following][0].bs)
+            measured = zip(row, times_s, self._tracker.measure(captures), strict=True)
+            taken.append([Reading(pair, round(at_s, 6), *each) for pair, at_s, each in measured])
+            self.watch.lap("capture")
         # Silence is blockage only if the bench is sound. A search is spared these round trips,
         # because a check or a sweep follows it, and a fault found then voids the whole event.
-        if purpose == "check" or (purpose != "search" and measured[-1][1] is None):
-            self._bs.confirm(row[0].bs, verify=True)
-            self._radio.check()
-            self._array.check()
-        return [
-            Reading(pair, time_s, status, snr_db)
-            for pair, time_s, (status, snr_db) in zip(row, times_s, measured, strict=True)
-        ]
+        if purpose == "check":
+            self._array.select(self._serving.ms)  # the link need not wait for them
+            self.verify(self._serving.bs)
+        elif purpose != "search" and taken[-1][-1].snr_db is None:
+            self.verify(rows[-1][0].bs)
+            self.watch.lap("capture")
+        return taken
+
+    def _await_bs(self) -> None:
+        self.watch.lap("switching")
+        self.bs.wait()
+        self.watch.lap("signalling")
 
 
-def _rows(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
+def _rows(pairs: Sequence[Pair]) -> Iterator[Row]:
     """Runs of pairs that share a BS beam."""
-    start = 0
-    for end in range(1, len(pairs) + 1):
-        if end == len(pairs) or pairs[end].bs != pairs[start].bs or end - start == _MAX_ROW:
-            yield pairs[start:end]
-            start = end
+    for _, run in groupby(pairs, key=lambda pair: pair.bs):
+        row = list(run)
+        yield from (row[first : first + LONGEST_ROW] for first in range(0, len(row), LONGEST_ROW))

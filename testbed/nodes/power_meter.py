@@ -7,12 +7,12 @@ import numpy as np
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.errors import TestbedError
-from testbed.core.interfaces import Beamformer, Complex, Real, Receiver
+from testbed.core.interfaces import Complex, Real
 from testbed.core.readings import Status
 from testbed.nodes.mobile import Mobile
-from testbed.nodes.remote_bs import RemoteBs
+from testbed.nodes.sampler import LONGEST_ROW
 from testbed.nodes.terms import radio_settings
-from testbed.phy.tracking import CAPTURE, Tracker
+from testbed.phy.tracking import Tracker
 
 _GAIN_STEP_DB = 10
 # While aiming, random phases must stay below this, to leave room for all elements adding up.
@@ -23,18 +23,9 @@ _AIMING_PATTERNS = 6
 class PowerMeter:
     """Powers are against full scale at the bench's `rx_gain_db`, whatever the gain used."""
 
-    def __init__(
-        self,
-        bench: Bench,
-        node: Node,
-        mobile: Mobile,
-        radio: Receiver,
-        array: Beamformer,
-        bs: RemoteBs,
-    ) -> None:
+    def __init__(self, bench: Bench, node: Node, mobile: Mobile) -> None:
         self.probe_beam = 0
         self._bench, self._node, self._mobile = bench, node, mobile
-        self._radio, self._array, self._bs = radio, array, bs
         self._nominal = self._settings = radio_settings(bench, bench.ms.rx_gain_db)
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
         self._heard = False
@@ -68,18 +59,18 @@ class PowerMeter:
             self._settings = replace(self._settings, gain_db=max(gain_db - _GAIN_STEP_DB, 0))
 
     def _capture(self, weights: Complex) -> tuple[Complex, Real, list[Status]]:
-        self._radio.configure(self._settings)
-        made, captures = [], []
-        for row in weights:
-            if self._node == "ms":
-                self._bs.select(self.probe_beam)
-                made.append(self._array.apply(row))
-            else:
-                self._array.select(self.probe_beam)
-                made.append(self._bs.apply(row))
-            captures.append(self._radio.capture(CAPTURE))
+        sampler, bs = self._mobile.sampler, self._mobile.bs
+        sampler.radio.configure(self._settings)
+        if self._node == "ms":
+            parts, together = [], LONGEST_ROW if sampler.has_lists else 1
+            for first in range(0, len(weights), together):
+                bs.ask(self.probe_beam)  # also keeps the BS from muting
+                bs.wait()
+                parts.append(sampler.on_patterns(weights[first : first + together]))
+        else:
+            sampler.array.select(self.probe_beam)
+            parts = [(bs.apply(row)[None], sampler.capture()[None]) for row in weights]
         # A board that failed meanwhile would have its silence fitted as the array's.
-        self._bs.confirm(self.probe_beam if self._node == "ms" else 0, verify=True)
-        self._radio.check()
-        self._array.check()
-        return np.array(made), *self._tracker.powers(np.array(captures))
+        self._mobile.verify(self.probe_beam if self._node == "ms" else 0)
+        made, captures = map(np.concatenate, zip(*parts, strict=True))
+        return made, *self._tracker.powers(captures)

@@ -7,7 +7,16 @@ from testbed.core.config import Bench
 from testbed.core.errors import LinkError, bad_value
 from testbed.core.interfaces import Complex
 from testbed.link.client import Client
-from testbed.link.messages import Answer, Apply, Select, Start, Stop, from_weights, to_weights
+from testbed.link.messages import (
+    Answer,
+    Apply,
+    Start,
+    Stop,
+    encoded,
+    encoded_select,
+    from_weights,
+    to_weights,
+)
 from testbed.nodes.terms import ONE_RADIO_TWICE, terms_of
 
 _RETRY_S = 0.05
@@ -17,11 +26,12 @@ class RemoteBs:
     def __init__(self, bench: Bench, link: Client) -> None:
         self._bench, self._link, self._terms = bench, link, terms_of(bench)
         self._beam: int | None = None
-        self._heartbeat_due_s = 0.0
+        self._asked: int | None = None
+        self._heartbeat_s, self._heartbeat_due_s = bench.link.silence_s / 4, 0.0
 
     def join(self, radio_serial: str) -> Answer:
         """Wait for the BS to come up, to mend, or to give up on an earlier MS."""
-        self._beam = None
+        self._beam = self._asked = None
         deadline_s = time.monotonic() + self._bench.link.rejoin_s
         while True:
             try:
@@ -31,28 +41,32 @@ class RemoteBs:
                     raise
 
     def leave(self) -> None:
-        self._beam = None
+        self._beam = self._asked = None
         with suppress(LinkError):  # a BS that did not hear this mutes by itself
             self._link.request(Stop())
 
-    def select(self, beam: int) -> None:
-        if beam != self._beam or time.monotonic() > self._heartbeat_due_s:
-            self.confirm(beam)
+    def ask(self, beam: int, verify: bool = False) -> None:
+        """Set the BS switching. With `verify` it also makes sure that its boards are sound."""
+        if verify or beam != self._beam or time.monotonic() > self._heartbeat_due_s:
+            self._link.send(encoded_select(beam, verify))
+            self._beam, self._asked = None, beam
 
-    def confirm(self, beam: int, verify: bool = False) -> None:
-        """Succeeds only if the BS has transmitted for this MS ever since it joined."""
-        self._command(Select(beam=beam, verify=verify))
-        self._beam = beam
+    def wait(self) -> None:
+        """An answer proves that the BS has transmitted for this MS ever since it joined."""
+        if (beam := self._asked) is not None:
+            self._answer()
+            self._beam = beam
 
     def apply(self, weights: Complex) -> Complex:
-        return from_weights(self._command(Apply(weights=to_weights(weights))).weights or [])
+        self._link.send(encoded(Apply(weights=to_weights(weights))))
+        return from_weights(self._answer().weights or [])
 
-    def _command(self, command: Select | Apply) -> Answer:
-        self._beam = None
-        answer = self._link.request(command)
+    def _answer(self) -> Answer:
+        self._beam = self._asked = None
+        answer = self._link.answer()
         if answer.refusal:
             raise LinkError(answer.detail or f"the BS at {self._link.address} restarted or muted")
-        self._heartbeat_due_s = time.monotonic() + self._bench.link.silence_s / 4
+        self._heartbeat_due_s = time.monotonic() + self._heartbeat_s
         return answer
 
     def _start(self, radio_serial: str) -> Answer:

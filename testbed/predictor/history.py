@@ -30,6 +30,13 @@ class History:
         self._recent.append(reading)
         self.serving.append(reading.pair)
 
+    def after(self, reading: Reading) -> "History":
+        """What this would be if `reading` came next, less the serving pairs."""
+        future = History()
+        future._earlier, future._recent = self._earlier.copy(), self._recent.copy()
+        future.add(reading)
+        return future
+
     def context(self, failed: Pair, usable_db: float) -> Real:
         """`CONTEXT` rows of BS beam, MS beam, level and age. Age is -1 for no reading."""
         rows = np.tile(np.array([*failed, FLOOR_DB, -1], np.float32), (CONTEXT, 1))

@@ -28,6 +28,9 @@ class Search:
     def upkeep(self) -> Sequence[Pair]:
         return ()
 
+    def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
+        pass
+
     def combine(self, reading: Reading) -> Reading:
         return reading
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
+TIMING = "timing.jsonl"  # apart, so that one seed gives one events file
 # Where a demo keeps the runs that came before its own: two calibrations, and sweeps around them.
 PREPARATION = "calibration"
 _PACKAGES = ("beam-testbed", "numpy", "scipy", "torch", "pyzmq", "pydantic")

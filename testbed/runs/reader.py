@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, bad_value, reading
-from testbed.core.events import Event, Probes
+from testbed.core.events import Event, Probes, Timed
 from testbed.core.files import require_version
 from testbed.core.readings import Reading
-from testbed.runs.manifest import EVENTS, FORMAT_VERSION, MANIFEST, Manifest
+from testbed.runs.manifest import EVENTS, FORMAT_VERSION, MANIFEST, TIMING, Manifest
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _REMEDY = "give a folder that `testbed sweep`, `run` or `demo` wrote"
@@ -26,7 +26,14 @@ class Run:
     bench: Bench
 
     def events(self) -> Iterator[Event]:
-        file = self.folder / EVENTS
+        return self._read(self.folder / EVENTS)
+
+    def timings(self) -> Iterator[Timed]:
+        """One for each recovery, in order."""
+        if (file := self.folder / TIMING).exists():
+            yield from (event for event in self._read(file) if isinstance(event, Timed))
+
+    def _read(self, file: Path) -> Iterator[Event]:
         with reading(file, _REMEDY), file.open("rb") as lines:
             for number, line in enumerate(lines, start=1):
                 try:

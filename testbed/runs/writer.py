@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from testbed.core.config import Bench
 from testbed.core.errors import InputError
-from testbed.core.events import Event
+from testbed.core.events import Event, Timed
 from testbed.core.files import make_folder, write_atomically
-from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION, Manifest, versions
+from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION, TIMING, Manifest, versions
 
 
 def folder_for(out: str | Path | None, command: str) -> Path:
@@ -56,8 +56,13 @@ class RunWriter:
         return {"run": str(self.folder), "backend": manifest.backend, "origin": manifest.origin}
 
     def __call__(self, event: Event) -> None:
-        self._events.write(event.__pydantic_serializer__.to_json(event) + b"\n")
-        self._events.flush()
+        line = event.__pydantic_serializer__.to_json(event) + b"\n"
+        if isinstance(event, Timed):
+            with (self.folder / TIMING).open("ab") as timing:
+                timing.write(line)
+        else:
+            self._events.write(line)
+            self._events.flush()
 
     def __enter__(self) -> Self:
         return self

@@ -40,21 +40,24 @@ class Emission(NamedTuple):
         same = self.settings == other.settings and self.samples.tobytes() == other.samples.tobytes()
         return same and len(self.samples) == len(other.samples) == 1
 
-    def pack(self) -> bytes:
+    def wrapping(self, is_usual: bool) -> tuple[bytes, bytes]:
+        """What goes before and after the weights' bytes.
+
+        The usual samples are left out: they would take longer to send than all the rest.
+        """
         radio = self.settings
         header = _HEADER.pack(
             radio.carrier_hz, radio.sample_rate_hz, radio.gain_db, *self.weights.shape
         )
-        return header + self.weights.tobytes() + self.samples.tobytes()
+        return header, b"" if is_usual else self.samples.tobytes()
 
     @classmethod
-    def unpack(cls, packed: bytes) -> Self:
+    def unpack(cls, packed: bytes, usual: Complex) -> Self:
         *settings, elements, channels = _HEADER.unpack_from(packed)
         values = np.frombuffer(packed, np.complex64, offset=_HEADER.size)
         weights, samples = values[: elements * channels], values[elements * channels :]
-        return cls(
-            RadioSettings(*settings), weights.reshape(-1, channels), samples.reshape(channels, -1)
-        )
+        samples = samples.reshape(channels, -1) if len(samples) else usual[None]
+        return cls(RadioSettings(*settings), weights.reshape(-1, channels), samples)
 
 
 class _Step(NamedTuple):
@@ -67,13 +70,6 @@ class _Step(NamedTuple):
     delay_s: Real
 
 
-class _Waves(NamedTuple):
-    """Paths x (one period, then its slope), sampled `fraction` of a sample late."""
-
-    fraction: float
-    samples: Complex
-
-
 class Air:
     def __init__(self, bench: config.Bench, world: World) -> None:
         self._sim, self._world, self._moves = bench.sim, world, 0
@@ -83,22 +79,20 @@ class Air:
         self._carrier_hz = bench.signal.carrier_hz
         self._bs_clock = 1 + 1e-6 * bench.sim.bs_clock_ppm
         self._ms_clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
-        self._packed = b""
+        self._burst, self._heard, self._unpacked = ssb.burst(bench.signal.cell_id), b"", b""
         self._emission: Emission | None = None
         self._paths: Paths | None = None
         self._step: _Step | None = None
-        self._waves: _Waves | None = None
+        self._spectra: Complex | None = None  # of each path, in this step
 
     def hear(self, packed: bytes) -> None:
         """Take the BS's packed emission, or no bytes when it is silent."""
-        if packed != self._packed:
-            self._packed = packed
-            self.radiate(Emission.unpack(packed) if packed else None)
+        self._heard = packed
 
     def radiate(self, emission: Emission | None) -> None:
         before, self._emission = self._emission, emission
         if not (emission and before and emission.differs_only_in_steering(before)):
-            self._waves = None
+            self._spectra = None
 
     def whole_samples_s(self, duration_s: float, rate_hz: float) -> float:
         """`duration_s`, rounded up to whole BS samples. Captures that far apart share FFTs."""
@@ -106,6 +100,9 @@ class Air:
 
     def receive(self, radio: RadioSettings, weights: Complex, time_s: float, count: int) -> Complex:
         """The noiseless output of the MS's array, scaled so that its noise has unit variance."""
+        if (packed := self._heard) != self._unpacked:
+            self._unpacked = packed
+            self.radiate(Emission.unpack(packed, self._burst) if packed else None)
         if self._emission is None:
             return np.zeros(count, np.complex64)
         sent, rate_hz = self._emission.settings, radio.sample_rate_hz * self._ms_clock
@@ -130,15 +127,17 @@ class Air:
         samples = emission.samples
         if samples.shape[1] > len(_EXCERPT):
             samples = _excerpt(samples, int(whole) - _MARGIN)
-            whole, self._waves = _MARGIN, None
-        if self._waves is None or abs(self._waves.fraction - fraction) > 1e-3:
-            spectra = fft.fft(samples if analog else feeds @ samples)
-            self._waves = _waves(spectra, step.delay_s * bs_rate_hz, fraction)
+            whole, self._spectra = _MARGIN, None
+        if self._spectra is None:
+            lags = (step.delay_s * bs_rate_hz).astype(np.float32)
+            turns = phasors(-lags[:, None] * _radians(samples.shape[1]))
+            self._spectra = turns * fft.fft(samples if analog else feeds @ samples)
         gains = weights @ step.arrivals * self._amplitude(emission)
-        both = ((gains * feeds[:, 0] if analog else gains) @ self._waves.samples).reshape(2, -1)
+        spectrum = (gains * feeds[:, 0] if analog else gains) @ self._spectra
+        both = fft.ifft(spectrum * _sampler(len(spectrum), round(fraction, 3)), overwrite_x=True)
         first, period = int(whole) % both.shape[1], both.shape[1]
-        laps = -(-(first + count) // period)
-        wave, slope = np.concatenate([both] * laps, axis=1)[:, first : first + count]
+        laps = [both[:, first:], *[both] * ((first + count - 1) // period)]
+        wave, slope = np.concatenate(laps, axis=1)[:, :count]
         return wave + slope * _slipped(slip, count)
 
     def _amplitude(self, emission: Emission) -> float:
@@ -170,7 +169,7 @@ class Air:
             self._ms.response(aoa_deg, paths.aoa_el_deg[present], distance) @ self.errors["ms"]
         )
         start_s, end_s = edges_s[row : row + 2].tolist()
-        self._waves = None
+        self._spectra = None
         self._step = _Step(start_s, end_s, departures, arrivals.T, paths.delay_s[present])
         return self._step
 
@@ -180,14 +179,14 @@ def _excerpt(samples: Complex, first: int) -> Complex:
     return (samples.take(places, axis=1, mode="wrap") * _EXCERPT).astype(np.complex64)
 
 
-def _waves(spectra: Complex, lags: Real, fraction: float) -> _Waves:
-    radians = _radians(spectra.shape[1])
-    delayed = np.empty((len(lags), 2, len(radians)), np.complex64)
-    turns = phasors((fraction - lags).astype(np.float32)[:, None] * radians)
-    np.multiply(turns, spectra, out=delayed[:, 0])
-    np.multiply(delayed[:, 0], 1j * radians, out=delayed[:, 1])
-    samples = fft.ifft(delayed, overwrite_x=True)
-    return _Waves(fraction, samples.reshape(len(lags), 2 * len(radians)))
+@lru_cache(maxsize=1001)
+def _sampler(period: int, fraction: float) -> Complex:
+    """Turns a spectrum into those of its wave and its slope, `fraction` of a sample late."""
+    radians = _radians(period)
+    both = np.empty((2, period), np.complex64)
+    both[0] = phasors(fraction * radians)
+    np.multiply(both[0], 1j * radians, out=both[1])
+    return both
 
 
 @lru_cache(maxsize=4)
@@ -200,7 +199,7 @@ def _carrier(cycles_per_sample: float) -> Complex:
     return phasors(2 * np.pi * (cycles_per_sample * np.arange(_PIECE) % 1))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=64)
 def _slipped(slip: float, count: int) -> Complex:
     """How far the BS's clock has run ahead at each sample, from the middle of a piece."""
     return ((np.arange(count) - count / 2) * slip).astype(np.complex64)

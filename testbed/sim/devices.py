@@ -35,11 +35,11 @@ class SimArray(_Simulated):
 
     def __init__(self, array: config.Array, sim: Sim) -> None:
         self._array, self._sim = array, sim
-        self._codebook = np.zeros((0, array.elements), np.complex64)
+        self._codebook: list[Complex] = []
         self.go_safe()
 
     def load(self, codebook: Complex) -> None:
-        self._codebook = self._real(peak_norm(quantise(codebook, self._array)))
+        self._codebook = list(self._real(peak_norm(quantise(codebook, self._array))))
 
     def select(self, beam: int) -> None:
         self.weights = self._codebook[beam]
@@ -59,27 +59,30 @@ class SimArray(_Simulated):
 class SimTransmitter(_Simulated):
     """Feeds `array` from one channel, or each element from its own channel if there is none."""
 
-    def __init__(self, array: SimArray | None) -> None:
-        self._array = array
-        self._samples: Complex | None = None
+    def __init__(self, array: SimArray | None, burst: Complex | None = None) -> None:
+        self._array, self._burst = array, burst
+        self._wrapping: tuple[bytes, bytes] | None = None
 
     def configure(self, settings: RadioSettings) -> RadioSettings:
         self._settings = settings
         return settings
 
     def transmit(self, samples: Complex) -> None:
-        self._samples = samples.astype(np.complex64)
+        self._direct = np.eye(len(samples), dtype=np.complex64)
+        weights = self._array.weights[:, None] if self._array else self._direct
+        is_burst = self._burst is not None and np.array_equal(samples, [self._burst])
+        emission = Emission(self._settings, weights, samples.astype(np.complex64))
+        self._wrapping = emission.wrapping(is_burst)
 
     def mute(self) -> None:
-        self._samples = None
+        self._wrapping = None
 
     def emission(self) -> bytes:
         """What is on the air, packed for the MS's simulator."""
-        if self._samples is None:
+        if self._wrapping is None:
             return b""
-        direct = np.eye(len(self._samples), dtype=np.complex64)
-        weights = self._array.weights[:, None] if self._array else direct
-        return Emission(self._settings, weights, self._samples).pack()
+        weights = self._array.weights if self._array else self._direct
+        return weights.tobytes().join(self._wrapping)
 
 
 class SimReceiver(_Simulated):

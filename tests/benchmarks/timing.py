@@ -1,5 +1,14 @@
+import tempfile
 import time
+from pathlib import Path
 from statistics import median
+
+LATENCY = {"emulator": {"attribute_s": 1e-3, "serial_s": 1e-3, "buffer_s": 2.6e-3}}
+_SCRATCH = tempfile.TemporaryDirectory(prefix="testbed-bench-")
+
+
+def scratch():
+    return Path(tempfile.mkdtemp(dir=_SCRATCH.name))
 
 
 def interleaved_medians_s(contenders, rounds):
@@ -13,7 +22,10 @@ def interleaved_medians_s(contenders, rounds):
     return {name: median(each[1:]) for name, each in times_s.items()}
 
 
+def table(header, rows):
+    lines = (header, ["---"] * len(header), *rows)
+    return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
+
+
 def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print(f"\n### {title}\n\n{table(header, rows)}", end="", flush=True)

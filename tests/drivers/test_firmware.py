@@ -49,7 +49,7 @@ def test_it_runs_under_micropython():
         cwd=FIRMWARE,
         timeout=30,
     )
-    identity = b"adar-bridge 1;abcd;4;pa_supply,aux0,aux1".hex().encode()
+    identity = b"adar-bridge 2;abcd;4;pa_supply,aux0,aux1".hex().encode()
     replies = [sealed(b"0001R" + identity), sealed(b"0002R4403") * 2, b"!\n!\n", sealed(b"0003R")]
     assert done.stdout == b"".join([*replies, sealed(b"0004E"), sealed(b"0005E")]), done.stderr
     assert done.stderr == b"6=0 6=1 5=0 5=1 9=1 "
@@ -59,7 +59,7 @@ def test_it_runs_under_micropython():
 def test_no_damaged_request_reaches_a_pin(place, byte):
     touched = []
     bridge = runpy.run_path(str(FIRMWARE / "bridge.py"))["Bridge"](
-        "x", 4, lambda *frame: touched.append(frame) or 0, [("pin", touched.append)]
+        "x", 4, lambda *frame: touched.append(frame) or 0, [("pin", touched.append)], None
     )
     whole = sealed(b"0001T00082803").strip()
     damaged = whole[:place] + bytes([byte]) + whole[place + 1 :]

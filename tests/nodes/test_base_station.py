@@ -7,6 +7,7 @@ from testbed.link.messages import Select, Start, Stop
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray
 from testbed.nodes.terms import terms_of
+from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
 from testbed.sim.air import Emission
 from testbed.sim.devices import SimArray, SimTransmitter
@@ -22,7 +23,7 @@ def test_each_element_radiates_its_share_of_the_selected_beam(beamforming):
     assert emission() == b""
     station.handle("ms", START)
     station.handle("ms", Select(beam=5))
-    on_air = Emission.unpack(emission())
+    on_air = Emission.unpack(emission(), ssb.burst(BENCH.signal.cell_id))
     assert len(on_air.samples) == (8 if beamforming == "digital" else 1)
     radiated, wanted = on_air.weights @ on_air.samples, Codebook.of(Array(), 28e9).weights[5]
     np.testing.assert_allclose(radiated[:, 100] / radiated[0, 100], wanted / wanted[0], atol=1e-4)

@@ -3,6 +3,7 @@
 import math
 
 from testbed.core.events import Resolved, ignore
+from testbed.core.outbox import Outbox
 from testbed.core.readings import Grid, Reading
 from testbed.recovery.learner import Learner
 from testbed.recovery.loop import LinkHolder
@@ -24,7 +25,9 @@ class Scripted:
         self.grid, self.probes, self.faults, self.air_s = grid, 0, 0, 0.0
         self.script, self.clock, self.events, self.sweeps_s = script, SimClock(), [], []
         self.asked = []
-        LinkHolder(bench_with(changes), self, scheme, self.clock, self.events.append).hold(end_s)
+        LinkHolder(bench_with(changes), self, scheme, self.clock, Outbox(self.events.append)).hold(
+            end_s
+        )
 
     def probe(self, pairs, purpose):
         self.asked += [(pair, purpose) for pair in pairs]

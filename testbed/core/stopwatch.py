@@ -1,0 +1,47 @@
+"""Notes where wall time goes, cheaply enough to do so on the recovery path."""
+
+from collections import deque
+from time import perf_counter
+from typing import Literal
+
+from testbed.core.events import Timed
+
+Stage = Literal["decision", "signalling", "switching", "capture"]
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._started_s = self._measured_s = 0.0
+        self.stop()
+
+    def start(self) -> None:
+        """A reading of the serving pair begins."""
+        self._laps = deque[tuple[Stage, float]]()
+        self._started_s = perf_counter()
+
+    def stop(self) -> None:
+        self._laps = deque(maxlen=0)
+
+    def lap(self, stage: Stage) -> None:
+        """The time since the last lap went on `stage`."""
+        self._laps.append((stage, perf_counter()))
+
+    def trigger(self) -> None:
+        """The measurement that ended the last lap has failed."""
+        self._measured_s = self._laps[-1][1] if self._laps else self._started_s
+
+    def timed(self, time_s: float) -> Timed:
+        spent_s = dict.fromkeys(("decision", "signalling", "switching", "capture"), 0.0)
+        before_s, first_s = self._measured_s, None
+        for stage, at_s in self._laps:
+            if at_s > self._measured_s:
+                spent_s[stage] += at_s - before_s
+                before_s = at_s
+                if stage == "signalling" and first_s is None:
+                    first_s = round(at_s - self._measured_s, 7)
+        return Timed(
+            time_s=time_s,
+            detection_s=round(self._measured_s - self._started_s, 7),
+            first_candidate_s=first_s,
+            **{f"{stage}_s": round(each, 7) for stage, each in spent_s.items()},
+        )

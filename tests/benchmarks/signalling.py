@@ -1,0 +1,129 @@
+"""From a failing measurement until both ends have acknowledged the first candidate.
+
+The real loop, journal and scheme talk to a BS in another process. The devices are simulated, so that
+no board's latency is in the figure, and the readings are scripted, so that every one fails.
+"""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import zmq
+
+import testbed
+from testbed.bench.session import open_session
+from testbed.bench.timeline import Timeline
+from testbed.core.events import Timed, ignore
+from testbed.predictor.network import Ranker
+from testbed.predictor.paper_network import PaperNetwork
+from testbed.recovery.learner import Learner
+from testbed.recovery.loop import LinkHolder
+from testbed.recovery.lstm import Lstm, PaperLstm
+from tests.benchmarks.timing import scratch, table
+
+ROUNDS, EACH = 10, 50
+ECHO = """
+import zmq
+socket = zmq.Context().socket(zmq.REP)
+print(socket.bind_to_random_port("tcp://127.0.0.1"), flush=True)
+while True:
+    socket.send(socket.recv())
+"""
+
+
+@contextmanager
+def echo():
+    with (
+        subprocess.Popen([sys.executable, "-c", ECHO], stdout=subprocess.PIPE) as process,
+        zmq.Context() as context,
+        context.socket(zmq.REQ) as socket,
+    ):
+        socket.connect(f"tcp://127.0.0.1:{int(process.stdout.readline())}")
+
+        def round_trip():
+            started_s = time.perf_counter()
+            socket.send(b"beam 12")
+            socket.recv()
+            return time.perf_counter() - started_s
+
+        try:
+            yield round_trip
+        finally:
+            process.kill()
+
+
+def warm(exchange, idle_s):
+    """Every contender starts alike: from a link in use, or from one that has then been idle."""
+    for _ in range(3):
+        exchange()
+    if idle_s:
+        time.sleep(idle_s)
+
+
+class Script:
+    """Stands in for the MS's tracker: the serving pair fails, and the first candidate works."""
+
+    def __init__(self, mobile):
+        self.idle_s, self._bs, self._purpose = 0, mobile.bs, None
+        probe, mobile._tracker = mobile.probe, self
+
+        def noting(pairs, purpose):
+            self._purpose = purpose
+            return probe(pairs, purpose)
+
+        mobile.probe = noting
+
+    def measure(self, captures):
+        if self._purpose == "monitor":
+            warm(self._exchange, self.idle_s)
+            self._bs._beam = None  # so that even a candidate on the same BS beam is signalled
+        return [("detected", 20.0 if self._purpose in ("search", "sweep") else 3.0)] * len(captures)
+
+    def _exchange(self):
+        self._bs._beam = None
+        self._bs.ask(0)
+        self._bs.wait()
+
+
+def signalling_table():
+    bench = testbed.load_bench("uca16", {"ms.array.beams": 32, "bs.array.beams": 64})
+    timeline, timed = Timeline(bench), []
+
+    def keep(event):
+        if isinstance(event, Timed):
+            timed.append(event.first_candidate_s)
+
+    with open_session(bench, timeline, "run", scratch(), keep) as session, echo() as round_trip:
+        mobile, clock = session.mobile, timeline.clock
+        script = Script(mobile)
+        schemes = {
+            "`lstm`": Lstm(Learner(Ranker(bench.grid), [], 0, 1, ignore), 0, mobile.sampler),
+            "`paper-lstm` in plain torch": PaperLstm(PaperNetwork(bench.grid).eval()),
+        }
+        times_s = {name: {0: [], 5e-3: []} for name in (*schemes, "A bare ZMQ round trip")}
+        for script.idle_s in [0, 5e-3] * ROUNDS:
+            for name, scheme in schemes.items():
+                holder = LinkHolder(bench, mobile, scheme, clock, session.emit, mobile.watch)
+                holder.hold(clock.now_s() + 0.36 + (EACH + 1) * bench.experiment.monitor_s)
+                times_s[name][script.idle_s] += timed
+                timed.clear()
+            for _ in range(EACH):
+                warm(round_trip, script.idle_s)
+                times_s["A bare ZMQ round trip"][script.idle_s].append(round_trip())
+    ours = [np.median(each) for each in times_s["`lstm`"].values()]
+    rows = [
+        [name]
+        + [
+            cell
+            for each, our_s in zip(both.values(), ours, strict=True)
+            for cell in (
+                *(f"{1e6 * np.percentile(each, share):.0f}" for share in (50, 99)),
+                f"{our_s / np.median(each):.2f}",
+            )
+        ]
+        for name, both in times_s.items()
+    ]
+    figures = ["99th percentile", "Ours over this"]
+    return table(["", "Median (us)", *figures, "After 5 ms idle: median", *figures], rows)
