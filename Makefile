@@ -17,8 +17,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed-dev
-	$(BIN)/python -m tests.benchmarks
+bench: $(VENV)/installed-dev system-packages
+	$(INSTALL) --editable '.[dev,bench]'
+	$(BIN)/python -m tests.benchmarks $(TABLES)
 
 bench-recovery: $(VENV)/installed-dev
 	$(BIN)/python -m tests.benchmarks.recovery

@@ -9,6 +9,7 @@ import pytest
 import testbed
 from testbed.core.clock import WallClock
 from testbed.core.events import Resolved
+from testbed.core.interfaces import Stager
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Reading
 from testbed.recovery.loop import LinkHolder
@@ -63,6 +64,17 @@ def test_stale_buffer_depth(nodes):
         depths.append(sum(nodes.snr_db(*worst) > midway_db for _ in range(6)))
     tell(nodes, f"{max(depths)} captures predate a beam change")
     assert max(depths) == 0
+
+
+def test_staging(nodes):
+    """Sweeps fetch the next beam during a capture, which must not see it."""
+    if not isinstance(nodes.array, Stager):
+        pytest.skip("this array stages no beams")
+    best, levels_db = best_pair(nodes)
+    worst = min((pair for pair in levels_db if pair.bs == best.bs), key=levels_db.get)
+    before_db = nodes.snr_db(*best)
+    nodes.array.stage(worst.ms)
+    assert nodes.snr_db() == pytest.approx(before_db, abs=2), "a fetch shows before its latch"
 
 
 def test_beam_switch_time(nodes):

@@ -6,6 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from testbed.core.config import MAX_CFO_SUBCARRIERS
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Complex
@@ -47,7 +49,8 @@ def detect(
             yield from find_blocks(read, count, rate, spacing, offset_hz, max_cfo_hz, inverted)
 
     # A mixer whose LO is above the carrier, or swapped I and Q, mirrors the spectrum.
-    cells = strongest_per_cell(blocks(False)) or strongest_per_cell(blocks(True))
+    with threadpool_limits(1):
+        cells = strongest_per_cell(blocks(False)) or strongest_per_cell(blocks(True))
     return {
         "cells": [asdict(cell) for cell in cells],
         "rate_hz": recording.rate_hz,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from testbed.bench.simulated import SimulatedMs
+from testbed.bench.simulated_ms import SimulatedMs
 from testbed.bench.timeline import Timeline
 from testbed.core.board_config import Node
 from testbed.core.config import Bench

@@ -1,18 +1,13 @@
-"""Wires the `sim` backend's devices into a BS and an MS."""
+"""Wires the `sim` backend's devices into a BS."""
 
 from collections.abc import Callable
 
 from testbed.bench.tables import calibrated
 from testbed.core.config import Bench
-from testbed.core.interfaces import Positioner
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray
 from testbed.phy import ssb
-from testbed.sim.air import Air
-from testbed.sim.clock import SimClock
-from testbed.sim.devices import SimArray, SimPositioner, SimReceiver, SimTransmitter
-from testbed.sim.scene import Stream, generator
-from testbed.sim.world import World
+from testbed.sim.devices import SimArray, SimTransmitter
 
 
 def base_station(bench: Bench) -> tuple[BaseStation, Callable[[], bytes]]:
@@ -24,13 +19,3 @@ def base_station(bench: Bench) -> tuple[BaseStation, Callable[[], bytes]]:
     array = SimArray(bench.bs.array, bench.sim)
     radio = SimTransmitter(array, ssb.burst(bench.signal.cell_id))
     return BaseStation(bench, radio, calibrated(bench, "bs", radio, array)), radio.emission
-
-
-class SimulatedMs:
-    def __init__(self, bench: Bench, world: World, clock: SimClock) -> None:
-        self.array, self.air = SimArray(bench.ms.array, bench.sim), Air(bench, world)
-        noise = generator(bench.seed, Stream.NOISE)
-        self.radio = SimReceiver(self.air, self.array, clock, bench.sim.switch_s, noise)
-        self.positioners: dict[str, Positioner] = {
-            name: SimPositioner(axis, clock) for name, axis in world.axes.items()
-        }

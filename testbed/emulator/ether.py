@@ -12,9 +12,10 @@ from testbed.emulator.adar1000 import RX, TX
 from testbed.emulator.array_board import Live
 from testbed.emulator.node import EmulatedNode
 from testbed.emulator.port import Faults, Time
-from testbed.sim.air import Air, Emission
+from testbed.sim.air import Air
 from testbed.sim.clock import SimClock
 from testbed.sim.devices import FULL_SCALE, NOISE_DBFS, digitise, noise_amplitude
+from testbed.sim.emission import Emission
 from testbed.sim.scene import Stream, generator
 from testbed.sim.world import World
 

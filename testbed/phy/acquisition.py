@@ -33,6 +33,8 @@ _BINS_PER_STEP = _BLOCK // FFT_SIZE // 2  # hypotheses are half a subcarrier apa
 _KEPT = _BLOCK * 5 // 8
 _LAGS = _HOP * 5 // 8
 _LAG_GROUP = 32
+_BETWEEN = np.float32(1.36)  # a difference has twice the noise; this also makes up a third of a dB
+_ONE_SUBCARRIER = derotation(1.0 * _BLOCK / _KEPT, _KEPT)
 # The coarse grid loses about 2 dB, so candidates need only this share of the final threshold.
 _NOMINATING_SHARE = 0.65
 _TONE_LIMIT = 3.0  # times the median magnitude of a block's spectrum
@@ -40,9 +42,7 @@ _TONE_LIMIT = 3.0  # times the median magnitude of a block's spectrum
 _FINE_CFO_STEP, _FINE_DELAY_STEP = 0.2, 0.5
 _FINE_CFOS = np.arange(-2, 3) * _FINE_CFO_STEP
 _FINE_DELAYS = np.arange(-4, 5) * _FINE_DELAY_STEP
-_FINE_DEROTATIONS = derotation(_FINE_CFOS)
 _FINE_RAMPS = delay_ramps(_FINE_DELAYS)
-_SEQUENCES = np.array([ssb.pss(n_id_2) for n_id_2 in range(3)])
 
 
 class Peak(NamedTuple):
@@ -86,10 +86,12 @@ class _Scratch(threading.local):
     """Reused, because faulting in fresh pages would take a third of a short search."""
 
     def __init__(self) -> None:
-        self.spectra = np.empty((_BLOCKS_IN_CACHE, _BLOCK), np.complex64)
+        # Rows a power of two apart would compete for the same cache lines.
+        self.spectra = np.empty((_BLOCKS_IN_CACHE, _BLOCK + 24), np.complex64)[:, :_BLOCK]
         self.band = np.empty(_BLOCKS_IN_CACHE * _BLOCK, np.complex64)
         self.magnitude = np.empty(_BLOCKS_IN_CACHE * _BLOCK, np.float32)
-        self.product = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.complex64)
+        self.outputs = np.empty((2, _BLOCKS_IN_CACHE, _KEPT), np.complex64)
+        self.above = np.empty((_BLOCKS_IN_CACHE, _KEPT), bool)
         self.level = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.float32)
         self.bar = np.empty((_BLOCKS_IN_CACHE, _KEPT), np.float32)
 
@@ -113,7 +115,7 @@ def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
     band = _scratch.band[: len(blocks) * 2 * half].reshape(len(blocks), -1)
     np.concatenate([spectra[:, -half:], spectra[:, :half]], axis=1, out=band)
     magnitude = np.abs(band, out=_scratch.magnitude[: band.size].reshape(band.shape))
-    some = magnitude[:, half - _KEPT // 2 : half + _KEPT // 2 : 19]
+    some = magnitude[:, half - _KEPT // 2 : half + _KEPT // 2 : 20]
     limit = _TONE_LIMIT * np.sort(some)[:, some.shape[1] // 2, None] + np.float32(1e-20)
     # Dividing by the limit also brings every block to one scale, whatever the input's.
     band *= np.reciprocal(np.maximum(magnitude, limit, out=magnitude), out=magnitude)
@@ -123,18 +125,38 @@ def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
 def _nominate(
     band: Complex, reach: int, sequences: Sequence[int], threshold: float
 ) -> Iterator[Peak]:
-    product, level, bar = _scratch.product[: len(band)], _scratch.level[: len(band)], None
-    for step in sorted(range(-reach, reach + 1), key=abs):
+    """Every other frequency is correlated, and those between are interpolated from them."""
+    level, above = _scratch.level[: len(band)], _scratch.above[: len(band)]
+
+    def correlate(n_id_2: int, step: int) -> Complex:
         low = (band.shape[1] - _KEPT) // 2 + step * _BINS_PER_STEP
-        for n_id_2 in sequences:
-            np.multiply(band[:, low : low + _KEPT], _matched_filter(n_id_2), out=product)
-            np.abs(fft.ifft(product, overwrite_x=True), out=level)
-            if bar is None:
-                bar = _bar(level, threshold)
-            for index in (level > bar).ravel().nonzero()[0].tolist():
-                block, lag = divmod(index, _KEPT)
-                excess = level.item(index) / bar.item(index)
-                yield Peak(n_id_2, block * _HOP + lag * _BLOCK / _KEPT, step / 2, excess)
+        product = _scratch.outputs[step // 2 % 2, : len(band)]
+        np.multiply(band[:, low : low + _KEPT], _matched_filter(n_id_2), out=product)
+        output = fft.ifft(product, overwrite_x=True, norm="forward")
+        np.abs(output, out=level)
+        return output
+
+    def peaks(n_id_2: int, step: int, bar: Real) -> Iterator[Peak]:
+        for index in np.greater(level, bar, out=above).ravel().nonzero()[0].tolist():
+            block, lag = divmod(index, _KEPT)
+            excess = level.item(index) / bar.item(index)
+            yield Peak(n_id_2, block * _HOP + lag * _BLOCK / _KEPT, step / 2, excess)
+
+    output = correlate(sequences[0], 0)
+    bar = _bar(level, threshold)
+    bar_between = bar * _BETWEEN if reach else bar
+    for n_id_2 in sequences:
+        for step in range(-reach, reach + 1, 2):
+            previous = output
+            if reach or n_id_2 != sequences[0]:
+                output = correlate(n_id_2, step)
+            yield from peaks(n_id_2, step, bar)
+            if step > -reach:
+                # Two outputs a subcarrier apart hold 81% of a PSS that lies midway between them.
+                previous *= _ONE_SUBCARRIER
+                previous -= output
+                np.abs(previous, out=level)
+                yield from peaks(n_id_2, step - 1, bar_between)
 
 
 def _bar(level: Real, threshold: float) -> Real:
@@ -145,7 +167,7 @@ def _bar(level: Real, threshold: float) -> Real:
     mean *= math.sqrt(rayleigh_power * _NOMINATING_SHARE * threshold * LENGTH)
     mean[:, _LAGS // _LAG_GROUP :] = np.inf  # these lags wrap round the block
     bar = _scratch.bar[: len(level)]
-    bar.reshape(-1, _LAG_GROUP)[:] = mean.reshape(-1, 1) + np.float32(1e-6)
+    bar.reshape(-1, _LAG_GROUP)[:] = mean.reshape(-1, 1) + np.float32(1e-3)
     return bar
 
 
@@ -167,7 +189,7 @@ def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
     """Score each candidate on a fine grid of timing and frequency around it."""
     if not candidates:
         return
-    n_id_2, starts, cfos, _ = map(np.array, zip(*candidates, strict=True))
+    n_id_2, starts, cfos, _ = zip(*candidates, strict=True)
     blocks, offsets = np.divmod(starts, _HOP)
     rows, half = band[blocks.astype(int)], band.shape[1] // 2
     spectra = np.zeros((len(rows), _BLOCK), np.complex64)
@@ -175,8 +197,9 @@ def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
     openings = np.maximum(offsets.astype(int) - EARLY, 0)
     firsts = openings + np.arange(len(rows)) * _BLOCK
     windows = fft.ifft(spectra, overwrite_x=True).take(firsts[:, None] + np.arange(FFT_SIZE))
-    trials = subcarriers((windows * derotation(cfos))[:, None] * _FINE_DEROTATIONS)
-    trials *= (_SEQUENCES[n_id_2] * delay_ramps(offsets - openings).T)[:, None]
+    trials = subcarriers(windows[:, None] * np.array([_derotations(each) for each in cfos]))
+    delays = zip(n_id_2, (offsets - openings).round(1).tolist(), strict=True)
+    trials *= np.array([_reference(*each) for each in delays])[:, None]
     for candidate, scores in zip(candidates, match_scores(trials, _FINE_RAMPS), strict=True):
         row, column = divmod(int(scores.argmax()), len(_FINE_DELAYS))
         delay = (_summit(scores[row], column) - len(_FINE_DELAYS) // 2) * _FINE_DELAY_STEP
@@ -187,6 +210,16 @@ def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
             candidate.cfo_subcarriers + cfo,
             float(scores[row, column]),
         )
+
+
+@cache
+def _derotations(cfo_subcarriers: float) -> Complex:
+    return derotation(cfo_subcarriers + _FINE_CFOS)
+
+
+@cache
+def _reference(n_id_2: int, delay: float) -> Complex:
+    return ssb.pss(n_id_2) * delay_ramps(np.array([delay]))[:, 0]
 
 
 def _summit(values: Real, index: int) -> float:

@@ -1,7 +1,10 @@
 """Finds NR cells in a recording of any length and sample rate, a piece at a time."""
 
 import math
+import os
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
@@ -28,6 +31,7 @@ _SSS_THRESHOLD = score_threshold(1e-3, _GROUPS)
 _PIECE = 2**16
 _OVERLAP = 2048
 _MAX_INPUT_PIECE = 2**22
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,8 @@ def find_blocks(
     centre_bin = round(offset_hz / rate_hz * size)
     leftover_hz = centre_bin * rate_hz / size - offset_hz
     overlap = round(_OVERLAP * ratio)
-    for first in range(0, max(count - overlap, 1), size - overlap):
-        piece = read(first, min(size, count - first))
+
+    def search(first: int, piece: Complex) -> Iterator[Cell]:
         # Brought to unit peak: float32 powers of raw counts or tiny volts would leave its range.
         scale = float(np.abs(piece).max()) or 1.0
         narrow = _channelise(piece / np.float32(scale), size, centre_bin, kept)
@@ -81,6 +85,17 @@ def find_blocks(
                     scs_khz=scs_khz,
                     inverted=inverted,
                 )
+
+    # numpy and scipy work without the GIL. Only a few pieces are in memory at once.
+    with ThreadPoolExecutor(_THREADS) as threads:
+        searching = deque[Future[list[Cell]]]()
+        for first in range(0, max(count - overlap, 1), size - overlap):
+            piece = read(first, min(size, count - first))
+            searching.append(threads.submit(list, search(first, piece)))
+            if len(searching) > _THREADS:
+                yield from searching.popleft().result()
+        for each in searching:
+            yield from each.result()
 
 
 def strongest_per_cell(blocks: Iterator[Cell]) -> list[Cell]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from testbed.core.events import Emit, TrainingStep
 
-_WEIGHT_DECAY = 0.1
+_ADAMW: dict[str, Any] = {"weight_decay": 0.1, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+_ADAMW |= {"fused": True, "amsgrad": False, "maximize": False}
 _REPORT_EVERY = 10
 
 
@@ -25,26 +28,30 @@ def seeded(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def warm_up() -> None:
-    """torch's first optimiser imports for over a second, which a live link cannot spare."""
-    torch.optim.AdamW([torch.zeros(1)]).step()
-
-
 def descent(
     network: nn.Module, batch_loss: Callable[[], Tensor], steps: int, seed: int, rate: float
 ) -> Iterator[float]:
     """Takes one step each time it is asked, and gives its loss."""
     network.train().requires_grad_(True)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    # The function, because torch's optimiser classes import its compiler, which takes seconds.
+    moments = {
+        each: (torch.zeros_like(each), torch.zeros_like(each), torch.zeros(()))
+        for each in network.parameters()
+    }
     for step in range(steps):
         rise, decay = (step + 1) / (0.1 * steps), (1 - step / steps) / 0.9
-        optimiser.param_groups[0]["lr"] = rate * min(rise, decay, 1)
         with seeded(hash((seed, step)) % 2**32):
             loss = batch_loss()
-            optimiser.zero_grad()
+            network.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-            optimiser.step()
+            rows = [
+                (each, each.grad, *kept) for each, kept in moments.items() if each.grad is not None
+            ]
+            weights, slopes, means, squares, counts = map(list, zip(*rows, strict=True))
+            pace = rate * min(rise, decay, 1)
+            with torch.no_grad():
+                adamw(weights, slopes, means, squares, [], counts, lr=pace, **_ADAMW)
         yield loss.item()
     network.eval().requires_grad_(False)
 

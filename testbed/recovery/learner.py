@@ -7,7 +7,6 @@ from collections.abc import Generator, Sequence
 from testbed.core.events import Emit, Learning
 from testbed.predictor.examples import Example
 from testbed.predictor.network import Ranker
-from testbed.predictor.optimising import warm_up
 from testbed.predictor.updating import update
 
 _JUDGED_ON = 24  # recoveries
@@ -27,7 +26,6 @@ class Learner:
         self._count = self._updated_at = 0
         self._updating: Generator[None, None, Ranker | None] | None = None
         self._owed_s = 0.0
-        warm_up()
 
     def note(self, search: Example, won: bool, time_s: float) -> None:
         """`won` if the model named the pair, and soon."""

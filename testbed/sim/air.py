@@ -2,9 +2,8 @@
 
 import cmath
 import math
-import struct
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -15,6 +14,7 @@ from testbed.core.interfaces import Complex, RadioSettings, Real
 from testbed.phy import ssb
 from testbed.phy.arrays import Geometry, phasors
 from testbed.phy.budget import noise_dbm
+from testbed.sim.emission import Emission
 from testbed.sim.imperfections import array_errors
 from testbed.sim.scene import Paths
 from testbed.sim.world import World
@@ -25,39 +25,6 @@ _PIECE = 1536
 _MARGIN = 256
 _FADE = np.sin(np.linspace(0, np.pi / 2, _MARGIN // 4)) ** 2
 _EXCERPT = np.concatenate([_FADE, np.ones(_PIECE + 2 * (_MARGIN - len(_FADE))), _FADE[::-1]])
-_HEADER = struct.Struct("<dddII")
-
-
-class Emission(NamedTuple):
-    """Repeating `samples` (channels x time), fed through `weights` (elements x channels)."""
-
-    settings: RadioSettings
-    weights: Complex
-    samples: Complex
-
-    def differs_only_in_steering(self, other: Self) -> bool:
-        """True after a beam change of an analog array, which leaves each path's waveform alone."""
-        same = self.settings == other.settings and self.samples.tobytes() == other.samples.tobytes()
-        return same and len(self.samples) == len(other.samples) == 1
-
-    def wrapping(self, is_usual: bool) -> tuple[bytes, bytes]:
-        """What goes before and after the weights' bytes.
-
-        The usual samples are left out: they would take longer to send than all the rest.
-        """
-        radio = self.settings
-        header = _HEADER.pack(
-            radio.carrier_hz, radio.sample_rate_hz, radio.gain_db, *self.weights.shape
-        )
-        return header, b"" if is_usual else self.samples.tobytes()
-
-    @classmethod
-    def unpack(cls, packed: bytes, usual: Complex) -> Self:
-        *settings, elements, channels = _HEADER.unpack_from(packed)
-        values = np.frombuffer(packed, np.complex64, offset=_HEADER.size)
-        weights, samples = values[: elements * channels], values[elements * channels :]
-        samples = samples.reshape(channels, -1) if len(samples) else usual[None]
-        return cls(RadioSettings(*settings), weights.reshape(-1, channels), samples)
 
 
 class _Step(NamedTuple):

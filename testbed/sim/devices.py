@@ -1,6 +1,7 @@
 """Simulated radios, arrays and positioners."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,10 +9,13 @@ from testbed.core import config
 from testbed.core.interfaces import Complex, Identity, RadioSettings, Real
 from testbed.core.sim_config import Sim
 from testbed.phy.arrays import peak_norm, quantise
-from testbed.sim.air import Air, Emission
 from testbed.sim.clock import SimClock
+from testbed.sim.emission import Emission
 from testbed.sim.imperfections import through_gain_stage
 from testbed.sim.motion import Axis
+
+if TYPE_CHECKING:  # the BS's process starts sooner without scipy
+    from testbed.sim.air import Air
 
 FULL_SCALE = 2048  # 12 bits
 # Thermal noise at 0 dB of receiver gain. At the default gain it is 6 counts RMS.
@@ -87,7 +91,12 @@ class SimTransmitter(_Simulated):
 
 class SimReceiver(_Simulated):
     def __init__(
-        self, air: Air, array: SimArray, clock: SimClock, switch_s: float, rng: np.random.Generator
+        self,
+        air: "Air",
+        array: SimArray,
+        clock: SimClock,
+        switch_s: float,
+        rng: np.random.Generator,
     ) -> None:
         self._air, self._array, self._clock = air, array, clock
         self._switch_s, self._rng = switch_s, rng

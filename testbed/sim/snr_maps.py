@@ -50,6 +50,7 @@ class SceneMaps:
             for each in arrays
         ]
         self._paths: Paths | None = None
+        self._angles, self._gains = b"", list[Real]()
 
     def at(self, step: int) -> Real:
         time_s, paths = (step + 1e-3) * self._step_s, self._paths
@@ -57,11 +58,19 @@ class SceneMaps:
             paths = self._paths = self._scene.paths(time_s)
         row = min(int(paths.edges_s.searchsorted(time_s, "right")) - 1, len(paths.gain) - 1)
         angles = (paths.aod_az_deg, paths.aod_el_deg), (paths.aoa_az_deg, paths.aoa_el_deg)
-        bs, ms = (
-            np.abs(weights @ geometry.response(azimuth[row], elevation[row]).T) ** 2
-            for (geometry, weights), (azimuth, elevation) in zip(self._ends, angles, strict=True)
-        )
-        return 10 * np.log10((bs * np.abs(paths.gain[row]) ** 2) @ ms.T + 1e-30) + self._budget_db
+        # Beams x paths at each end. While the paths hold their angles, only their strengths change.
+        if (now := b"".join(each[row].tobytes() for end in angles for each in end)) != self._angles:
+            self._angles, self._gains = (
+                now,
+                [
+                    np.abs(weights @ geometry.response(azimuth[row], elevation[row]).T) ** 2
+                    for (geometry, weights), (azimuth, elevation) in zip(
+                        self._ends, angles, strict=True
+                    )
+                ],
+            )
+        (bs, ms), power = self._gains, (np.abs(paths.gain[row]) ** 2).astype(np.float32)
+        return 10 * np.log10((bs * power) @ ms.T + 1e-30) + self._budget_db
 
 
 class RecordedMaps:

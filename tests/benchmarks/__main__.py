@@ -1,10 +1,38 @@
-"""`make bench`: prints the tables of docs/benchmarks.md."""
+"""`make bench`: measures, and writes each table between its two comments in docs/benchmarks.md.
 
-import numpy as np
-from threadpoolctl import threadpool_limits
+Arguments name the tables to redo. Each has a fresh process, and wants an idle machine.
+"""
 
-from tests.benchmarks import calibration, pss
+import re
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 
-with threadpool_limits(1):
-    pss.main(np.random.default_rng(31))
-    calibration.main(np.random.default_rng(32))
+from tests.benches import ROOT
+
+PAGE = ROOT / "docs/benchmarks.md"
+TABLE = re.compile(r"(<!-- table: (\w+)\.(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def measure(module, name):
+    from threadpoolctl import threadpool_limits
+
+    make = getattr(import_module(f"tests.benchmarks.{module}"), f"{name}_table")
+    with threadpool_limits(1):
+        return make()
+
+
+def main(asked):
+    for opening, module, name, closing in TABLE.findall(PAGE.read_text()):
+        if not asked or {module, f"{module}.{name}"} & asked:
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                table = process.submit(import_module(__spec__.name).measure, module, name).result()
+            print(f"\n{module}.{name}\n{table}", flush=True)
+            if table:
+                before, _, rest = PAGE.read_text().partition(opening)
+                PAGE.write_text(before + opening + table + rest[rest.index(closing) :])
+
+
+if __name__ == "__main__":
+    main(set(sys.argv[1:]))

@@ -17,7 +17,7 @@ from tests.arrays import (
     random_array,
     talon_responses,
 )
-from tests.benchmarks.timing import print_table
+from tests.benchmarks.timing import table
 
 TRIALS = 200
 
@@ -43,7 +43,8 @@ def trials(rng, elements, impaired):
     return found
 
 
-def main(rng):
+def phase_table():
+    rng = np.random.default_rng(32)
     ideal, impaired = ([trials(rng, n, each) for n in (8, 16, 64)] for each in (False, True))
     rows = {
         "Our fit, 6N readings": [f"{rms(each['fit']):.2f}" for each in ideal],
@@ -62,16 +63,16 @@ def main(rng):
             f"{max(a['time'] + b['time']):.2f}" for a, b in zip(ideal, impaired, strict=True)
         ],
     }
-    title = f"RMS phase error in degrees: {TRIALS} arrays each"
-    print_table(
-        title, ["", "N = 8", "N = 16", "N = 64"], [[name, *row] for name, row in rows.items()]
-    )
-    if folder := os.environ.get("TESTBED_DATA"):
-        lost_db = []
-        for truth in talon_responses(Path(folder)):
-            weights = quantised(coded_patterns(32, rng))
-            fit = fit_elements(weights, powers(rng, weights, truth, impaired=True))
-            lost_db.append(gain_lost_db(fit.response, truth))
-        figures = [len(lost_db), *(f"{each(lost_db):.3f}" for each in (np.median, np.max))]
-        header = ["Directions", "Median loss (dB)", "Worst loss (dB)"]
-        print_table("Measured Talon elements: 192 impaired readings", header, [figures])
+    return table(["", "N = 8", "N = 16", "N = 64"], [[name, *row] for name, row in rows.items()])
+
+
+def talon_table():
+    if not (folder := os.environ.get("TESTBED_DATA")):
+        return ""
+    rng, lost_db = np.random.default_rng(37), []
+    for truth in talon_responses(Path(folder)):
+        weights = quantised(coded_patterns(32, rng))
+        fit = fit_elements(weights, powers(rng, weights, truth, impaired=True))
+        lost_db.append(gain_lost_db(fit.response, truth))
+    figures = [len(lost_db), *(f"{each(lost_db):.3f}" for each in (np.median, np.max))]
+    return table(["Directions", "Median loss (dB)", "Worst loss (dB)"], [figures])

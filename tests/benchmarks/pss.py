@@ -7,7 +7,7 @@ from scipy.signal import oaconvolve
 from testbed.phy import ssb
 from testbed.phy.acquisition import find_pss
 from testbed.phy.tracking import CAPTURE, Tracker
-from tests.benchmarks.timing import interleaved_medians_s, print_table
+from tests.benchmarks.timing import interleaved_medians_s, table
 from tests.signals import INTERFERENCE, detection_rate, noise, one_block, repeating
 
 
@@ -42,30 +42,46 @@ def snr_error_db(rng, snr_db):
     return np.array([tracker.measure(capture[None])[0][1] for capture in captures]) - snr_db
 
 
-def main(rng):
-    print_table(
-        "Search speed: 3 sequences, 256-point symbols, MS/s on one core",
-        ["Samples", "Ours", "py3gpp", "scipy oaconvolve"],
-        [search_speed(rng, *size) for size in ((38_400, 60), (153_600, 30), (2_000_000, 7))],
+def search_table():
+    """The longest goes first. That warms the allocator, which helps the peers."""
+    rng, sizes = np.random.default_rng(31), ((2_000_000, 7), (153_600, 30), (38_400, 60))
+    rows = [search_speed(rng, *size) for size in sizes]
+    return table(["Samples", "Ours", "py3gpp", "scipy oaconvolve"], rows[::-1])
+
+
+def frequencies_table():
+    rng, counts = np.random.default_rng(33), (19_200, 76_800, 3_840_000)
+    inputs = {f"{count:,}": one_block(rng, count, 5, 1000.3, 10) for count in counts}
+    times_s = interleaved_medians_s(
+        {name: lambda _, each=each: find_pss(each, 6.5) for name, each in inputs.items()}, 7
     )
-    levels_db = (-6.5, -6, -5.5, -5)
-    print_table(
-        "Detection: 5 ms, 3 sequences, 9 frequencies, off-grid, Pfa 0.001, 1000 trials each",
-        ["SNR a subcarrier (dB)", *levels_db],
-        [["Detected", *(f"{detection_rate(rng, snr, 1000):.1%}" for snr in levels_db)]],
+    speeds = (
+        f"{count / 1e6 / each:.1f}" for count, each in zip(counts, times_s.values(), strict=True)
     )
+    return table(["Samples", *inputs], [["MS/s", *speeds]])
+
+
+def detection_table():
+    rng, levels_db = np.random.default_rng(34), (-6.5, -6, -5.5, -5)
+    rates = (f"{detection_rate(rng, snr, 1000):.1%}" for snr in levels_db)
+    return table(["SNR a subcarrier (dB)", *levels_db], [["Detected", *rates]])
+
+
+def false_alarm_table():
+    rng = np.random.default_rng(35)
     alarms = [
         sum(
             bool(find_pss(spoil(rng, noise(rng, 38_400)), 2, false_alarm=0.01)) for _ in range(1000)
         )
         for spoil in INTERFERENCE.values()
     ]
-    print_table(
-        "False alarms in 1000 such windows, with 10 asked for", list(INTERFERENCE), [alarms]
-    )
+    return table(list(INTERFERENCE), [alarms])
+
+
+def snr_table():
+    rng = np.random.default_rng(36)
     errors = {snr_db: snr_error_db(rng, snr_db) for snr_db in (-3, 0, 10, 20, 30)}
-    print_table(
-        "SNR estimate: 500 captures each",
+    return table(
         ["True SNR (dB)", *errors],
         [
             ["Mean error (dB)", *(f"{each.mean():+.2f}" for each in errors.values())],

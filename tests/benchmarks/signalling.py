@@ -1,7 +1,7 @@
 """From a failing measurement until both ends have acknowledged the first candidate.
 
-The real loop, journal and scheme talk to a BS in another process. The devices are simulated, so that
-no board's latency is in the figure, and the readings are scripted, so that every one fails.
+The real loop, journal and scheme talk to a BS in another process. The devices are simulated, so
+that no board's latency is in the figure, and the readings are scripted, so that every one fails.
 """
 
 import subprocess

@@ -25,7 +25,3 @@ def interleaved_medians_s(contenders, rounds):
 def table(header, rows):
     lines = (header, ["---"] * len(header), *rows)
     return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
-
-
-def print_table(title, header, rows):
-    print(f"\n### {title}\n\n{table(header, rows)}", end="", flush=True)

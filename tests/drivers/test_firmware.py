@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import struct
 import subprocess
 from binascii import crc32
 
@@ -53,6 +54,23 @@ def test_it_runs_under_micropython():
     replies = [sealed(b"0001R" + identity), sealed(b"0002R4403") * 2, b"!\n!\n", sealed(b"0003R")]
     assert done.stdout == b"".join([*replies, sealed(b"0004E"), sealed(b"0005E")]), done.stderr
     assert done.stderr == b"6=0 6=1 5=0 5=1 9=1 "
+
+
+def test_a_timed_list_runs_under_micropython_and_holds_each_state_long_enough():
+    if not shutil.which("micropython"):
+        pytest.skip("micropython is not on PATH; conda-forge has it")
+    order = struct.pack(">3HB", 500, 300, 2000, 0b10) + bytes(3 * (3 + 2))
+    done = subprocess.run(
+        ["micropython", "-c", MACHINE],
+        input=sealed(b"0001L" + order.hex().encode()),
+        capture_output=True,
+        cwd=FIRMWARE,
+        timeout=30,
+    )
+    steps_us = struct.unpack(">5H", bytes.fromhex(done.stdout[5:-10].decode()))
+    assert min(steps_us[::2]) >= 300
+    assert min(steps_us[1::2]) >= 2000
+    assert done.stderr == b"6=0 6=1 " * (2 * 5 + 3)
 
 
 @given(st.integers(0, 21), st.integers(0, 255))

@@ -9,8 +9,8 @@ from testbed.nodes.digital import DigitalArray
 from testbed.nodes.terms import terms_of
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
-from testbed.sim.air import Emission
 from testbed.sim.devices import SimArray, SimTransmitter
+from testbed.sim.emission import Emission
 from tests.benches import bench_with
 
 BENCH = bench_with()

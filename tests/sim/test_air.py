@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from testbed.bench import simulated
+from testbed.bench.simulated_ms import SimulatedMs
 from testbed.link.messages import Start
 from testbed.nodes.terms import radio_settings, terms_of
 from testbed.phy import ssb
@@ -17,7 +18,7 @@ LONE_ELEMENTS = {"bs.array.elements": 1, "ms.array.elements": 1}
 
 
 def mobile_of(bench):
-    return simulated.SimulatedMs(bench, World(bench), SimClock())
+    return SimulatedMs(bench, World(bench), SimClock())
 
 
 def listening(folder, snr_db, changes=None, delay_s=0.0):

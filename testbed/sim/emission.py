@@ -1,0 +1,42 @@
+"""What the BS has on the air, and the bytes in which a simulated one tells the MS's simulator."""
+
+import struct
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from testbed.core.interfaces import Complex, RadioSettings
+
+_HEADER = struct.Struct("<dddII")
+
+
+class Emission(NamedTuple):
+    """Repeating `samples` (channels x time), fed through `weights` (elements x channels)."""
+
+    settings: RadioSettings
+    weights: Complex
+    samples: Complex
+
+    def differs_only_in_steering(self, other: Self) -> bool:
+        """True after a beam change of an analog array, which leaves each path's waveform alone."""
+        same = self.settings == other.settings and self.samples.tobytes() == other.samples.tobytes()
+        return same and len(self.samples) == len(other.samples) == 1
+
+    def wrapping(self, is_usual: bool) -> tuple[bytes, bytes]:
+        """What goes before and after the weights' bytes.
+
+        The usual samples are left out: they would take longer to send than all the rest.
+        """
+        radio = self.settings
+        header = _HEADER.pack(
+            radio.carrier_hz, radio.sample_rate_hz, radio.gain_db, *self.weights.shape
+        )
+        return header, b"" if is_usual else self.samples.tobytes()
+
+    @classmethod
+    def unpack(cls, packed: bytes, usual: Complex) -> Self:
+        *settings, elements, channels = _HEADER.unpack_from(packed)
+        values = np.frombuffer(packed, np.complex64, offset=_HEADER.size)
+        weights, samples = values[: elements * channels], values[elements * channels :]
+        samples = samples.reshape(channels, -1) if len(samples) else usual[None]
+        return cls(RadioSettings(*settings), weights.reshape(-1, channels), samples)
