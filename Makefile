@@ -3,13 +3,16 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench bench-recovery system-packages
+.PHONY: demo test endure lint bench bench-recovery system-packages
 
 demo: $(VENV)/installed
 	$(BIN)/testbed demo
 
 test: $(VENV)/installed-dev system-packages
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
+
+endure: $(VENV)/installed-dev system-packages
+	TESTBED_ENDURANCE=full $(BIN)/pytest -s tests/endurance
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -25,10 +28,11 @@ bench-recovery: $(VENV)/installed-dev
 	$(BIN)/python -m tests.benchmarks.recovery
 
 # libiio for the drivers, and its own tools and Hamlib's as independent clients of the emulator.
-SYSTEM := libiio0 libiio-utils libhamlib-utils
+# iproute2 makes the two hosts of the link's test.
+SYSTEM := libiio0 libiio-utils libhamlib-utils iproute2
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 system-packages:
-	@if ! command -v iio_info >/dev/null || ! command -v rotctl >/dev/null; then \
+	@if ! command -v iio_info >/dev/null || ! command -v rotctl >/dev/null || ! command -v ip >/dev/null; then \
 		echo "The tests need these system packages, which apt-get will now install: $(SYSTEM)"; \
 		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(SYSTEM) >/dev/null; \
 	fi

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from testbed.bench.calibrating import calibrate as calibrate
-    from testbed.bench.calibrating import check_calibration as check_calibration
+    from testbed.bench.checking import check_calibration as check_calibration
     from testbed.bench.comparing import compare as compare
     from testbed.bench.demonstrating import demo as demo
     from testbed.bench.detecting import detect as detect
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from testbed.bench.silencing import off as off
     from testbed.bench.sweeping import sweep as sweep
     from testbed.bench.training import train as train
+    from testbed.campaign.results import open_campaign as open_campaign
+    from testbed.campaign.running import run_campaign as run_campaign
     from testbed.core.bench_file import load_bench as load_bench
     from testbed.core.bench_file import write_profile as write_profile
     from testbed.core.errors import InputError as InputError
@@ -27,12 +29,13 @@ if TYPE_CHECKING:
     from testbed.emulator.boards import EmulatedBoards as EmulatedBoards
     from testbed.link.keys import make_keys as make_keys
     from testbed.report.page import write_report as write_report
+    from testbed.runs.exporting import export as export
     from testbed.runs.reader import open_run as open_run
 
 # Imported on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
     "calibrate": "bench.calibrating",
-    "check_calibration": "bench.calibrating",
+    "check_calibration": "bench.checking",
     "compare": "bench.comparing",
     "demo": "bench.demonstrating",
     "pattern": "bench.patterning",
@@ -55,6 +58,9 @@ _HOMES = {
     "make_keys": "link.keys",
     "write_report": "report.page",
     "open_run": "runs.reader",
+    "export": "runs.exporting",
+    "run_campaign": "campaign.running",
+    "open_campaign": "campaign.results",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,4 +1,4 @@
-"""The `calibrate` procedure: measure, resume or fit again; and the quick check of a table."""
+"""The `calibrate` procedure: measure, resume or fit again."""
 
 import time
 from collections.abc import Iterable
@@ -10,9 +10,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from testbed.bench.stand import Ask, connectors, node_named, open_stand, range_of, surveyed
-from testbed.bench.tables import board_serial, require_serial, table_of
+from testbed.bench.tables import serial_among
 from testbed.bench.timeline import Timeline
-from testbed.calibration.checking import compare
 from testbed.calibration.methods import METHODS
 from testbed.calibration.readings import Readings
 from testbed.calibration.readings_csv import read_csv, write_csv
@@ -59,7 +58,7 @@ class _Earlier:
                 )
         self.beam, self.recipe = aimed.beam, validate(Recipe, folder, aimed.recipe)
         self.readings, self.devices = Readings.of(events), _devices(events)
-        self.serial = _serial(theirs, node, self.devices)
+        self.serial = serial_among(theirs, node, self.devices)
 
 
 def calibrate(
@@ -92,7 +91,7 @@ def calibrate(
         return _measure(bench, end, chosen, earlier, timeline, table, out, on_event, ask, started_s)
     given = earlier.readings if earlier else read_csv(Path(readings), len(connectors(bench, end)))
     _require_enough(readings, given, chosen, len(connectors(bench, end)))
-    serial = earlier.serial if earlier else _serial(bench, end, {})
+    serial = earlier.serial if earlier else serial_among(bench, end, {})
     if not serial:
         remedy = "give the serial number of the board that these readings are of"
         raise bad_value(bench.source, f"{end}.board.serial", None, remedy)
@@ -192,35 +191,6 @@ def _conclude(
     }
 
 
-def check_calibration(
-    bench: Bench, node: str, *, out: str | Path | None = None, on_event: Emit = ignore
-) -> dict[str, Any]:
-    """Whether the array, unturned, still matches its table. It sees what faces the probe."""
-    end, recipe, readings = node_named(bench, node), Recipe(angles=1, precision_deg=4), Readings()
-    if (table := table_of(bench, end)) is None:
-        raise bad_value(bench.source, f"{end}.calibration.table", None, "name the table to check")
-    timeline = Timeline(bench, still=True)
-    bench = surveyed(bench, end, timeline)
-    range_ = range_of(bench, end)
-    with open_stand(bench, end, timeline, "check", out, on_event, None, turns=False) as stand:
-        session = stand.session
-        stand.turn_to(0)
-        stand.meter.aim(np.random.default_rng(bench.seed))
-        require_serial(bench, end, table, _serial(bench, end, session.mobile.devices))
-        Routine(recipe, len(table.channels), stand, readings, bench.seed, session.emit).measure(
-            "check", 0
-        )
-        found = compare(table, range_, 0, *readings.at("check", 0))
-        session.journal.result = {
-            **session.journal.labels(),
-            "ok": found["loss_db"] <= recipe.max_loss_db,
-            "table": str(bench.station(end).calibration.table),
-            "readings": len(readings),
-            **found,
-        }
-    return session.journal.result
-
-
 def _require_enough(source: object, readings: Readings, recipe: Recipe, elements: int) -> None:
     if not readings.angles_deg("fit"):
         raise InputError(f"{source}: has no readings to fit; give rows under its header")
@@ -242,15 +212,9 @@ def _devices(events: Iterable[Event]) -> dict[str, Identity]:
     return next((event.devices for event in events if isinstance(event, Joined)), {})
 
 
-def _serial(bench: Bench, node: Node, devices: dict[str, Identity]) -> str:
-    return board_serial(
-        bench, node, devices.get(f"{node}_array", {}), devices.get(f"{node}_radio", {})
-    )
-
-
 def _facts(bench: Bench, node: Node, devices: dict[str, Identity]) -> dict[str, Any]:
     return {
-        "serial": _serial(bench, node, devices),
+        "serial": serial_among(bench, node, devices),
         "gain_db": bench.bs.tx_gain_db if node == "bs" else bench.ms.rx_gain_db,
         "temperature_c": devices.get(f"{node}_array", {}).get("temperature_c", []),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),

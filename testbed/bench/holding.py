@@ -15,12 +15,14 @@ from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, PhaseStarted, ignore
 from testbed.core.interfaces import Scheme
+from testbed.nodes.terms import radio_settings
 from testbed.predictor.examples import examples_in
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes import Exhaustive
 from testbed.recovery.scores import Scoreboard
 from testbed.recovery.timings import Timings
 from testbed.runs.reader import open_run
+from testbed.runs.trigger_iq import TriggerIq
 
 
 def run(
@@ -45,6 +47,11 @@ def run(
     scores, timings, started_s = Scoreboard(bench), Timings(), time.perf_counter()
     with open_session(bench, timeline, command, out, scores, timings, on_event) as session:
         folder = session.journal.folder
+        if bench.experiment.keep_iq:
+            origin = session.labels()["origin"]
+            keeper = TriggerIq(bench, radio_settings(bench, bench.ms.rx_gain_db), folder, origin)
+            session.mobile.on_captures = keeper.keep
+            session.emit.consumers.append(keeper)
         if learns or not model_file:
             _phase(bench, timeline, session, 1, "exhaustive", Exhaustive(bench.grid), 0, learn_s)
         examples = list(examples_in(open_run(folder).events(), bench.grid)) if learns else []

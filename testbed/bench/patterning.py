@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from testbed.bench.stand import Ask, node_named, open_stand, range_of, surveyed
-from testbed.bench.tables import board_serial, require_serial, table_of
+from testbed.bench.tables import require_serial, serial_among, table_of
 from testbed.bench.timeline import Timeline
 from testbed.calibration.beam_shape import shape_of
 from testbed.calibration.correction import corrected
@@ -51,8 +51,7 @@ def pattern(
         stand.turn_to(0)
         stand.meter.aim(np.random.default_rng(bench.seed))
         if table:
-            identities = (session.mobile.devices[f"{end}_{part}"] for part in ("array", "radio"))
-            require_serial(bench, end, table, board_serial(bench, end, *identities))
+            require_serial(bench, end, table, serial_among(bench, end, session.mobile.devices))
         for turn_deg in turns_deg.tolist():
             session.emit(Progress(title="Measuring patterns", share=turn_deg / 360))
             stand.turn_to(turn_deg)

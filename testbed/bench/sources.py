@@ -1,5 +1,6 @@
 """What `compare` can replay: a path trace, a bench's scene or a recorded run."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,8 @@ from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, bad_value
-from testbed.core.events import EpisodeStarted, PhaseStarted
-from testbed.core.interfaces import Real
-from testbed.core.sweeps import Sweep, with_sweeps
+from testbed.core.events import PhaseStarted
+from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import open_run
 from testbed.sim.snr_maps import EPISODES, RecordedMaps, SceneMaps, SnrMaps
 from testbed.sim.trace import TraceScene
@@ -74,20 +74,12 @@ def _bench_for_trace(file: Path) -> Bench:
 
 
 def _recorded(folder: Path, seed: int | None) -> Source:
-    run, maps, cuts = open_run(folder), list[Real](), list[int]()
-    for event in with_sweeps(run.events()):
-        if isinstance(event, PhaseStarted) and event.mode == 2:
-            break  # its few sweeps are of outages, or repeat a stretch of the scene
-        if isinstance(event, EpisodeStarted):
-            cuts.append(len(maps))
-        elif isinstance(event, Sweep):
-            first, levels_db = event.levels_db()
-            if (
-                first == (0, 0)
-                and levels_db.shape == run.bench.grid
-                and not np.isnan(levels_db).any()
-            ):
-                maps.append(levels_db)
+    run = open_run(folder)
+    # Mode II's few sweeps are of outages, or repeat a stretch of the scene.
+    early = takewhile(lambda e: not (isinstance(e, PhaseStarted) and e.mode == 2), run.events())
+    sweeps = list(whole_sweeps(early, run.bench.grid))
+    maps = [levels_db for _, _, levels_db in sweeps]
+    cuts = [at for at in range(1, len(sweeps)) if sweeps[at][0] != sweeps[at - 1][0]]
     if len(maps) < 2 * EPISODES:
         raise InputError(
             f"{folder}: holds {len(maps)} whole sweeps, and a comparison needs {2 * EPISODES}; "

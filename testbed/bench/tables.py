@@ -22,10 +22,11 @@ def table_of(bench: Bench, node: Node) -> "Table | None":
     return load_table(file, bench, node)
 
 
-def board_serial(bench: Bench, node: Node, array: Identity, radio: Identity) -> str:
-    """An array with no number of its own goes by its radio's."""
+def serial_among(bench: Bench, node: Node, devices: dict[str, Identity]) -> str:
+    """The number of a node's array. One with none of its own goes by its radio's."""
     if bench.backend != "hardware":
         return virtual_serial(bench, node)
+    array, radio = (devices.get(f"{node}_{part}", {}) for part in ("array", "radio"))
     return str(bench.station(node).board.serial or array.get("serial") or radio.get("serial", ""))
 
 
@@ -39,9 +40,8 @@ def calibrated(bench: Bench, node: Node, radio: Device, array: Beamformer) -> Be
     table = table_of(bench, node)
     if table is None:
         return array
-    require_serial(
-        bench, node, table, board_serial(bench, node, array.identity(), radio.identity())
-    )
+    devices = {f"{node}_array": array.identity(), f"{node}_radio": radio.identity()}
+    require_serial(bench, node, table, serial_among(bench, node, devices))
     return _Calibrated(bench, node, table, array)
 
 

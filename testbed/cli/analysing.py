@@ -51,11 +51,3 @@ def detect(
     if cells := result["cells"]:
         text = table([list(cells[0]), *([str(value) for value in each.values()] for each in cells)])
     show(result, as_json, text)
-
-
-def report(
-    run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: Json = False
-) -> None:
-    """Write a run's report.html. The run need not have finished."""
-    file = testbed.write_report(run)
-    show({"report": str(file)}, as_json, f"Report: {file}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import testbed
-from testbed.cli.options import BenchName, Json, Out, Seed, show, table
+from testbed.cli.options import BenchName, Json, Out, Seed, number, show, table
 from testbed.core.errors import InputError, TestbedError, bad_value
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def calibrate(
     if check:
         if recipe or table or resume or readings:
             raise InputError("--check: tests the bench's own table; leave out the other options")
-        result = testbed.check_calibration(loaded, node, out=out)
+        with Display() as display:
+            result = testbed.check_calibration(loaded, node, out=out, on_event=display)
         verdict = "still matches" if result["ok"] else "no longer matches, so calibrate again"
         summary = (
             f"The array {verdict}: {result['loss_db']:.2f} dB lost, over {result['seen']} elements."
@@ -73,6 +74,7 @@ def calibrate(
         f"{result['phase_std_deg']:.1f} degrees or better.",
         checked,
         *(f"Problem: {each}" for each in result["problems"]),
+        f"Plots: testbed report {result['run']}",
         f"To use it, add to the bench:\n\n[{result['node']}.calibration]\n"
         f"table = {json.dumps(str(Path(result['table']).resolve()), ensure_ascii=False)}",
     ]
@@ -110,7 +112,7 @@ def pattern(
     rows = [
         [
             f"{beam['beam']} {name}",
-            *("-" if beam[name][key] is None else f"{beam[name][key]:.1f}" for key in figures),
+            *(number(beam[name][key], "z.1f") for key in figures),
         ]
         for beam in result["beams"]
         for name in ("predicted", "before", "after")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from testbed.cli import analysing, calibrating, comparing, measuring, operating
+from testbed.cli import analysing, calibrating, comparing, measuring, operating, sharing
 from testbed.core.errors import InputError, TestbedError
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -28,7 +28,10 @@ for command in (
     comparing.compare,
     comparing.forecast,
     comparing.paper,
-    analysing.report,
+    comparing.campaign,
+    sharing.watch,
+    sharing.report,
+    sharing.export,
     analysing.detect,
     operating.doctor,
     operating.off,

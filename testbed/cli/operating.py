@@ -65,7 +65,7 @@ def doctor(bench: BenchName, node: NodeName = None, as_json: Json = False) -> No
 
 def _words(detail: object) -> str:
     if isinstance(detail, dict):
-        return "; ".join(f"{key}: {value}" for key, value in detail.items())
+        return "; ".join(f"{key}: {value}" for key, value in detail.items() if value != "")
     return str(detail)
 
 

@@ -31,7 +31,7 @@ def load_bench(name: str | Path, changes: Mapping[str, object] | None = None) ->
     bench = validate_bench(str(name), read_toml(name, path, remedy))
     if "name" not in bench.model_fields_set:
         bench = bench.model_copy(update={"name": path.stem})
-    return change_bench(bench, _absolute_paths(bench, path.parent) | dict(changes or {}))
+    return change_bench(with_paths_from(bench, path.parent), changes or {})
 
 
 def change_bench(bench: Bench, changes: Mapping[str, object]) -> Bench:
@@ -42,7 +42,9 @@ def change_bench(bench: Bench, changes: Mapping[str, object]) -> Bench:
             *parents, key = dotted.split(".")
             inner = table
             for parent in parents:
-                inner = inner.setdefault(parent, {})
+                if not isinstance(held := inner.get(parent) or {}, dict):
+                    raise bad_value(bench.source, dotted, value, f"{parent} is not a table")
+                inner[parent] = inner = dict(held)
             inner[key] = value
     return validate_bench(bench.source, table)
 
@@ -51,8 +53,13 @@ def validate_bench(source: str, table: dict[str, Any]) -> Bench:
     return validate(Bench, source, table).read_from(source)
 
 
-def _absolute_paths(bench: Bench, folder: Path) -> dict[str, object]:
-    """Paths in a bench file are relative to that file, wherever the command is run."""
+def paths_of(bench: Bench) -> dict[str, Path]:
     paths = {"link.keys": bench.link.keys, "sim.trace.file": bench.sim.trace.file}
     paths |= {f"{node}.calibration.table": bench.station(node).calibration.table for node in NODES}
-    return {key: (folder / path.expanduser()).resolve() for key, path in paths.items() if path}
+    return {key: path for key, path in paths.items() if path}
+
+
+def with_paths_from(bench: Bench, folder: Path) -> Bench:
+    """Paths in a file are relative to that file, wherever the command is run."""
+    paths = paths_of(bench).items()
+    return change_bench(bench, {key: (folder / path.expanduser()).resolve() for key, path in paths})

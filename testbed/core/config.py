@@ -200,6 +200,7 @@ class Experiment(Section):
     max_backoff_s: float = between(2, 1e-3, 3600)
     training_steps: int = between(600, 1, 1_000_000)
     paper_epochs: int = between(350, 1, 10_000)
+    keep_iq: int = between(0, 0, 1024)
     pa_mw: float = between(20, 0, 1e5)
 
 
@@ -207,6 +208,7 @@ class Bench(Section):
     format_version: Literal[1] = 1
     backend: Annotated[Literal["sim", "emulated", "hardware"], AnyCase] = "sim"
     name: str = "bench"
+    notes: str = ""
     seed: int = between(0, 0, 2**32 - 1)
     signal: Signal = Signal()
     bs: BaseStation = BaseStation()

@@ -1,12 +1,15 @@
-"""CSV as editors, instruments and spreadsheets save it."""
+"""CSV as editors, instruments and spreadsheets save it, and as they can safely open it."""
 
+import codecs
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.files import replacing
 
 MAX_BYTES = 100_000_000
 _HEADER_WITHIN = 100  # lines
@@ -55,3 +58,21 @@ def number_in(text: str) -> float:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return math.nan
+
+
+def write_rows(file: Path, rows: Iterable[Mapping[str, object]]) -> bool:
+    """Writes nothing, and says so, if there are no rows."""
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        return False
+    with replacing(file) as opened:
+        writer = csv.writer(codecs.getwriter("utf-8")(opened))
+        writer.writerow(map(_cell, first))
+        writer.writerows(map(_cell, row.values()) for row in chain([first], rows))
+    return True
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # a spreadsheet would run text that starts as a formula does
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return None if value != value else value  # NaN

@@ -1,22 +1,32 @@
 """Writes that a crash cannot leave half done."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from testbed.core.errors import InputError, bad_value
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
     # Staged beside the target: a rename is atomic only within one file system.
     staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with staged.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def make_folder(folder: Path) -> None:
@@ -26,6 +36,15 @@ def make_folder(folder: Path) -> None:
         raise InputError(
             f"{folder}: cannot be made a folder ({error.strerror}); choose another place"
         ) from error
+
+
+def derived_folder(asked: str | Path | None, usual: Path) -> Path:
+    """For files that can be made again. Ours in `usual` are replaced, but nothing of a user's."""
+    folder = usual if asked is None else Path(asked)
+    make_folder(folder)
+    if asked is not None and any(folder.iterdir()):
+        raise InputError(f"{folder}: is not empty, and is never overwritten; choose a new folder")
+    return folder
 
 
 def prepare_new_file(path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from testbed.core.events import Emit, Event
 
-_MOST_WAITING = 32  # all that a SIGKILL can lose
+_MOST_WAITING = 32  # with any in doubt, all that a SIGKILL can lose
 
 
 class Outbox:
@@ -14,17 +14,25 @@ class Outbox:
     def __init__(self, *consumers: Emit) -> None:
         self.consumers = list(consumers)
         self._waiting: deque[Callable[[], Event]] = deque()
+        self.doubted = 0
 
     def __call__(self, event: Event) -> None:
         self.flush()
         self._deliver(event)
 
-    def later(self, make: Callable[[], Event]) -> None:
+    def later(self, make: Callable[[], Event], is_doubted: bool = False) -> None:
+        """Doubted events can be withdrawn, until a sure one follows them."""
         self._waiting.append(make)
-        if len(self._waiting) > _MOST_WAITING:
+        self.doubted = self.doubted + 1 if is_doubted else 0
+        if not is_doubted and len(self._waiting) > _MOST_WAITING:
             self.flush()
 
+    def withdraw(self) -> list[Event]:
+        count, self.doubted = self.doubted, 0
+        return [self._waiting.pop()() for _ in range(count)]
+
     def flush(self) -> None:
+        self.doubted = 0
         while self._waiting:
             self._deliver(self._waiting.popleft()())
 

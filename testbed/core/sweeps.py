@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from testbed.core.events import Event, Fault, Joined, Moved, Probes, SweepStarted
+from testbed.core.events import EpisodeStarted, Event, Fault, Joined, Moved, Probes, SweepStarted
 from testbed.core.interfaces import Real
-from testbed.core.readings import Pair
+from testbed.core.readings import Grid, Pair
 
 
 @dataclass
@@ -44,3 +44,14 @@ def with_sweeps(events: Iterable[Event]) -> Iterator[Event | Sweep]:
             yield event
     if sweep and sweep.rows:
         yield sweep
+
+
+def whole_sweeps(events: Iterable[Event], grid: Grid) -> Iterator[tuple[int, float, Real]]:
+    """The episode, time and levels of each sweep that covered every serving pair."""
+    episode = -1
+    for event in with_sweeps(events):
+        episode += isinstance(event, EpisodeStarted)
+        if isinstance(event, Sweep):
+            first, levels_db = event.levels_db()
+            if first == (0, 0) and levels_db.shape == grid and not np.isnan(levels_db).any():
+                yield max(episode, 0), event.time_s, levels_db

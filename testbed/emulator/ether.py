@@ -42,7 +42,7 @@ class Ether:
             shared.delay(gap_s)
         asked, start_s = shared.mark(), shared.clock.now_s()
         timeline = node.take_timeline()
-        lost = round((faults.due("lose_samples") or 0) * chips[0].rate_hz)
+        lost = round((faults.due("lose_samples") or 0) * chips[0].rate_hz) if timeline else 0
         with shared.lock:
             if isinstance(shared.clock, SimClock):
                 step_s = self.air.whole_samples_s(

@@ -65,7 +65,7 @@ def fixed_point(text: str, unit: str = "") -> tuple[int, int]:
     parts = re.fullmatch(
         r"([+-]?)(\d{0,9})(?:\.(\d*))?", text.removesuffix(unit).rstrip(), re.ASCII
     )
-    if not parts:
+    if not parts or not (parts[2] or parts[3]):  # or an empty write would mean 0 dB: full power
         raise refuse()
     units, millionths = int(parts[2] or 0), int((parts[3] or "")[:6].ljust(6, "0"))
     if parts[1] != "-":

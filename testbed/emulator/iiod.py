@@ -94,6 +94,9 @@ class _Connection:
     def serve(self) -> None:
         server = self._server
         while line := self._incoming.readline(_MAX_LINE):
+            while len(line) == _MAX_LINE and not line.endswith(b"\n"):
+                # No part of an overlong line may pass for a command.
+                line = b"?" + self._incoming.readline(_MAX_LINE - 1)
             command, *words = line.decode("ascii", "replace").split() or [""]
             if command.upper() == "EXIT":
                 return

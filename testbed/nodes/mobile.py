@@ -10,7 +10,7 @@ from typing import TypeVar
 from testbed.core.config import Bench
 from testbed.core.errors import BenchError, LinkError
 from testbed.core.events import Fault, Joined, Probes, SweepStarted
-from testbed.core.interfaces import Beamformer, Clock, Identity
+from testbed.core.interfaces import Beamformer, Clock, Complex, Identity
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
@@ -20,6 +20,7 @@ from testbed.nodes.terms import radio_settings
 from testbed.phy.tracking import CAPTURE, Tracker
 
 _LISTS_TO_A_BLOCK = 8  # checking the boards would take longer than one list does
+_SILENT_TRIES = 16  # in a search, before the boards are checked
 _RETRY_S = 0.1
 _CLIPPED_STEP_DB, _LOWEST_GAIN_DB = 15, 0
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Mobile:
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
         self._settings = self._radio.configure(radio_settings(bench, bench.ms.rx_gain_db))
         self._gain_db, self._rejoin_s = self._settings.gain_db, bench.link.rejoin_s
+        self.on_captures: Callable[[Purpose, list[Reading], Complex, float], None] | None = None
         self._joined = False
         self._serving = Pair(0, 0)
 
@@ -109,6 +111,8 @@ class Mobile:
                 if give_up_s is None:
                     give_up_s = time.monotonic() + self._rejoin_s
                     self.faults += 1
+                    withdrawn = self._emit.withdraw()
+                    self.probes -= sum(len(e.ms) for e in withdrawn if isinstance(e, Probes))
                     self._emit(Fault(time_s=self._clock.now_s(), message=str(error)))
                 elif time.monotonic() > give_up_s:
                     raise
@@ -131,9 +135,12 @@ class Mobile:
 
     def _measure(self, rows: Sequence[Row], purpose: Purpose, gain_db: float) -> list[Reading]:
         readings = []
-        for row in self.despite_faults(partial(self._capture, rows, purpose, gain_db)):
+        for row, captures in self.despite_faults(partial(self._capture, rows, purpose, gain_db)):
+            if self.on_captures:
+                self.on_captures(purpose, row, captures, gain_db)
             self.probes += len(row)
-            self._emit.later(partial(Probes.of, purpose, row))
+            is_doubted = row[-1].snr_db is None and not self._checks_silence(purpose)
+            self._emit.later(partial(Probes.of, purpose, row), is_doubted)
             readings += row
         if purpose != "monitor" and purpose != "search":
             self._emit.flush()
@@ -141,11 +148,11 @@ class Mobile:
 
     def _capture(
         self, rows: Sequence[Row], purpose: Purpose, gain_db: float
-    ) -> list[list[Reading]]:
+    ) -> list[tuple[list[Reading], Complex]]:
         if gain_db != self._gain_db:
             self._radio.configure(replace(self._settings, gain_db=gain_db))
             self._gain_db = gain_db
-        taken: list[list[Reading]] = []
+        taken = []
         self.bs.ask(rows[0][0].bs)
         for following, row in enumerate(rows, start=1):
             beams = [pair.ms for pair in row]
@@ -156,17 +163,24 @@ class Mobile:
             if following < len(rows):
                 self.bs.ask(rows[following][0].bs)
             measured = zip(row, times_s, self._tracker.measure(captures), strict=True)
-            taken.append([Reading(pair, round(at_s, 6), *each) for pair, at_s, each in measured])
+            readings = [Reading(pair, round(at_s, 6), *each) for pair, at_s, each in measured]
+            taken.append((readings, captures))
             self.watch.lap("capture")
-        # Silence is blockage only if the bench is sound. A search is spared these round trips,
-        # because a check or a sweep follows it, and a fault found then voids the whole event.
         if purpose == "check":
             self._array.select(self._serving.ms)  # the link need not wait for them
             self.verify(self._serving.bs)
-        elif purpose != "search" and taken[-1][-1].snr_db is None:
+        elif readings[-1].snr_db is None and self._checks_silence(purpose):
             self.verify(rows[-1][0].bs)
             self.watch.lap("capture")
         return taken
+
+    def _checks_silence(self, purpose: Purpose) -> bool:
+        """Silence is blockage only if the bench is sound.
+
+        A search is mostly spared those round trips. Its silent readings are in doubt until a PSS or
+        a check follows, and a fault withdraws them and voids the whole event.
+        """
+        return purpose != "search" or self._emit.doubted >= _SILENT_TRIES
 
     def _await_bs(self) -> None:
         self.watch.lap("switching")

@@ -18,6 +18,7 @@ from testbed.core.events import (
 from testbed.core.interfaces import Identity
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.recovery.scores import Scoreboard
+from testbed.recovery.timings import Timings
 from testbed.runs.reader import Run
 
 
@@ -35,7 +36,8 @@ class Timeline:
 
 class Digest:
     def __init__(self, run: Run) -> None:
-        self.scores = Scoreboard(run.bench)
+        self.scores, self.timings = Scoreboard(run.bench), Timings()
+        self._timed = run.timings()
         self.timelines: list[Timeline] = []
         self.sweeps: dict[str, Sweep] = {}
         self.faults: list[Fault] = []
@@ -55,6 +57,8 @@ class Digest:
 
     def _score(self, event: Event) -> Event:
         self.scores(event)
+        is_recovery = isinstance(event, Resolved) and event.outcome == "recovered"
+        self.timings(next(self._timed, event) if is_recovery else event)
         self.probes += len(event.ms) if isinstance(event, Probes) else 0
         self.probes += len(event.power_db) if isinstance(event, Powers) else 0
         self.devices = event.devices if isinstance(event, Joined) else self.devices

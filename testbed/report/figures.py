@@ -62,7 +62,8 @@ def snr_over_time(timeline: Timeline, floor_db: float, origin: str) -> Figure:
 
 
 def probes_per_scheme(probes: dict[str, list[int]], origin: str) -> Figure:
-    figure = stamped_figure(3.2, origin)
+    figure = stamped_figure(max(3.2, 1 + 0.22 * len(probes)) + 0.13 * origin.count("\n"), origin)
+    probes = {name.replace("$", r"\$"): counts for name, counts in probes.items()}
     means, shares = figure.subplots(1, 2)
     colours = [SCHEME_COLOURS[at % len(SCHEME_COLOURS)] for at in range(len(probes))]
     bars = means.barh(list(probes), [np.mean(each) for each in probes.values()], color=colours)
@@ -107,5 +108,5 @@ def _draw_timeline(
 
 def stamped_figure(height: float, origin: str) -> Figure:
     figure = Figure((10, height), dpi=110, layout="constrained")
-    figure.suptitle(origin, x=0.995, ha="right", fontsize=8, color="#666666")
+    figure.suptitle(origin, x=0.995, ha="right", fontsize=8, color="#666666", parse_math=False)
     return figure

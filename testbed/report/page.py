@@ -1,82 +1,102 @@
-"""Writes `report.html`: one file that needs no network."""
+"""Writes a report: one HTML file that needs no network, and its figures as PDF if asked."""
 
 import base64
 import io
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from testbed.calibration.table import TABLE_FILE, load_table
-from testbed.core.board_config import NODES
-from testbed.core.files import write_atomically
-from testbed.phy.budget import required_snr_db
-from testbed.report import array_figures, figures, paper_figures
-from testbed.report.digest import Digest
-from testbed.runs.manifest import PREPARATION
-from testbed.runs.reader import Run, open_run
+from testbed.core.errors import bad_value
+from testbed.core.events import Emit, Progress, ignore
+from testbed.core.files import derived_folder, prepare_new_file, replacing, write_atomically
+from testbed.report import figures
+from testbed.report.sheet import Sheet, sheet_of
+from testbed.runs.writer import folder_for
 
-_MAX_FAULTS_LISTED = 50
+MAX_RUNS = 12
+_OPENING = b"<!DOCTYPE html>\n<!-- beam-testbed report -->"
 
 
-def write_report(run_folder: str | Path) -> Path:
-    run = open_run(run_folder)
-    digest, trigger = Digest(run), run.bench.trigger
-    manifest, replayed = run.manifest, run.manifest.backend == "replay"
-    origin = f"{(manifest.origin or 'not started').capitalize()} ({manifest.backend} backend)"
-    floor_db = required_snr_db(trigger.threshold_se, trigger.omega_db)
-    probes = {name: counts for name, counts in digest.scores.recovery_probes().items() if counts}
+def write_report(
+    runs: str | Path | Sequence[str | Path],
+    out: str | Path | None = None,
+    *,
+    pdf: str | Path | None = None,
+    on_event: Emit = ignore,
+) -> Path:
+    """Several runs are set side by side. `pdf` is a new folder, which gets a file a figure."""
+    folders = [Path(each) for each in ([runs] if isinstance(runs, str | Path) else runs)]
+    if not 1 <= len(folders) <= MAX_RUNS:
+        remedy = f"give 1 to {MAX_RUNS}; a campaign sums up more"
+        raise bad_value("report", "the number of runs", len(folders), remedy)
+    sheets: list[Sheet] = []
+    for folder in folders:
+        on_event(Progress(title="Reading", share=len(sheets) / len(folders)))
+        sheets.append(sheet_of(folder))
+    file, pdf_folder = _place(folders, out), pdf and derived_folder(pdf, Path())
+    labels = _labels(folders)
+    drawings = {
+        (label, name): draw
+        for label, sheet in zip(labels, sheets, strict=True)
+        for name, draw in sheet.figures.items()
+    }
+    if len(sheets) > 1 and (probes := _all_probes(labels, sheets)):
+        stamps = (f"{label}: {sheet.origin}" for label, sheet in zip(labels, sheets, strict=True))
+        drawings["", "probes"] = partial(figures.probes_per_scheme, probes, "\n".join(stamps))
+    pictures: dict[str, dict[str, str]] = {label: {} for label in ("", *labels)}
+    for done, ((label, name), draw) in enumerate(drawings.items()):
+        on_event(Progress(title="Drawing", share=done / len(drawings)))
+        # Journals refuse matplotlib's usual Type 3 fonts.
+        with rc_context({"pdf.fonttype": 42}):
+            pictures[label][name] = _png(figure := draw())
+            if pdf_folder:
+                stem = f"{label}-{name}" if label and len(sheets) > 1 else name
+                with replacing(pdf_folder / f"{stem}.pdf") as opened:
+                    figure.savefig(opened, format="pdf")
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
+
+    def section(label: str, sheet: Sheet) -> str:
+        template = templates.get_template(sheet.template)
+        return template.render(sheet=sheet, pictures=pictures[label], **sheet.facts)
+
     page = templates.get_template("report.html").render(
-        manifest=manifest,
-        bench=run.bench,
-        origin=origin,
-        probes=digest.probes,
-        tables={node: digest.devices.get(f"{node}_array", {}).get("calibration") for node in NODES},
-        **_array_sections(run, origin),
-        faults=digest.faults[:_MAX_FAULTS_LISTED],
-        fault_count=len(digest.faults),
-        # A comparison keeps no readings, so its events alone cannot be scored.
-        schemes=manifest.result.get("schemes") if replayed else digest.scores.schemes(),
-        replayed=replayed,
-        paper=manifest.command == "paper" and manifest.result and _paper(manifest.result, origin),
-        probes_picture=probes and _png(figures.probes_per_scheme(probes, origin)),
-        sweep_picture=digest.sweeps and _png(figures.heat_maps(digest.sweeps, origin)),
-        timelines=[
-            (timeline.phase, _png(figures.snr_over_time(timeline, floor_db, origin)))
-            for timeline in digest.timelines
-            if timeline.time_s
-        ],
+        sheets=dict(zip(labels, sheets, strict=True)), section=section, pictures=pictures[""]
     )
-    file = run.folder / "report.html"
-    write_atomically(file, page.encode())
+    write_atomically(file, _OPENING + page.encode())
     return file
 
 
-def _array_sections(run: Run, origin: str) -> dict[str, Any]:
-    result, sections = run.manifest.result, dict[str, Any](table=None, patterns=None, gained=None)
-    if run.manifest.command == "calibrate" and result:
-        table = load_table(run.folder / TABLE_FILE, run.bench, result["node"])
-        sections["table"] = table, _png(array_figures.channel_errors(table, origin))
-    if run.manifest.command == "pattern" and result:
-        sections["patterns"] = result["beams"], _png(array_figures.polar_patterns(result, origin))
-    if run.manifest.command == "demo" and (steps := run.folder / PREPARATION).exists():
-        sweeps = {
-            f"{name.capitalize()} calibration": Digest(open_run(steps / name)).sweeps["First sweep"]
-            for name in ("before", "after")
-        }
-        sections["gained"] = _png(figures.heat_maps(sweeps, origin))
-    return sections
+def _place(folders: list[Path], out: str | Path | None) -> Path:
+    if out is None and len(folders) == 1:
+        return folders[0] / "report.html"
+    file = Path(f"{folder_for(None, 'report')}.html" if out is None else out)
+    if file.is_file():
+        with file.open("rb") as earlier:
+            if earlier.read(len(_OPENING)) == _OPENING:
+                return file
+    prepare_new_file(file)
+    return file
 
 
-def _paper(result: dict[str, Any], origin: str) -> tuple[str, str]:
-    return (
-        _png(paper_figures.prediction(result["prediction"])),
-        _png(paper_figures.recovery(result["recovery"], result["claims"], origin)),
-    )
+def _labels(folders: list[Path]) -> list[str]:
+    names = [folder.resolve().name or "run" for folder in folders]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{number}-{name}" for number, name in enumerate(names, start=1)]
+
+
+def _all_probes(labels: list[str], sheets: list[Sheet]) -> dict[str, list[int]]:
+    return {
+        f"{scheme} ({label})": probes
+        for label, sheet in zip(labels, sheets, strict=True)
+        for scheme, probes in sheet.recovery_probes.items()
+    }
 
 
 def _png(figure: Figure) -> str:

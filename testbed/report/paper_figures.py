@@ -9,7 +9,7 @@ from testbed.report.figures import SCHEME_COLOURS, stamped_figure
 
 
 def prediction(result: dict[str, Any]) -> Figure:
-    figure = stamped_figure(3.2, result["series"])
+    figure = stamped_figure(3.2, f"{result['series']}; no radio backend")
     indices, losses = figure.subplots(1, 2, width_ratios=(2, 1))
     indices.plot(result["true"], drawstyle="steps-mid", color="#999999", lw=3, label="true")
     indices.plot(result["predicted"], drawstyle="steps-mid", color="#0072b2", label="predicted")

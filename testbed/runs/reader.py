@@ -1,22 +1,49 @@
 """Opens a run folder, finished or not."""
 
+import fcntl
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
-from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.errors import InputError, bad_value, choices_remedy, reading
 from testbed.core.events import Event, Probes, Timed
 from testbed.core.files import require_version
 from testbed.core.readings import Reading
 from testbed.runs.manifest import EVENTS, FORMAT_VERSION, MANIFEST, TIMING, Manifest
+from testbed.runs.tables import TABLES, Row
 
+MAX_BYTES = 100_000_000  # of a manifest, or of one line of a journal
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
-_REMEDY = "give a folder that `testbed sweep`, `run` or `demo` wrote"
+_REMEDY = "give a run folder, such as `testbed sweep` or `run` writes"
+M = TypeVar("M", bound=BaseModel)
+
+
+class Journal:
+    """Events that may still be being written. Each `read_on` gives those that are new."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._lines, self._bytes = file, 0, 0
+
+    def read_on(self) -> Iterator[Event]:
+        with reading(self._file, _REMEDY), self._file.open("rb") as opened:
+            opened.seek(self._bytes)
+            while line := opened.readline(MAX_BYTES):
+                try:
+                    event = _EVENT.validate_json(line) if line.strip() else None
+                except ValidationError as error:
+                    if not line.endswith(b"\n") and len(line) < MAX_BYTES:
+                        return  # it was torn by a kill, or is still being written
+                    raise _damaged(f"{self._file} line {self._lines + 1}", error) from None
+                self._lines += line.endswith(b"\n")
+                self._bytes += len(line)
+                if event:
+                    yield event
 
 
 @dataclass(frozen=True)
@@ -26,41 +53,53 @@ class Run:
     bench: Bench
 
     def events(self) -> Iterator[Event]:
-        return self._read(self.folder / EVENTS)
+        return Journal(self.folder / EVENTS).read_on()
 
     def timings(self) -> Iterator[Timed]:
         """One for each recovery, in order."""
         if (file := self.folder / TIMING).exists():
-            yield from (event for event in self._read(file) if isinstance(event, Timed))
-
-    def _read(self, file: Path) -> Iterator[Event]:
-        with reading(file, _REMEDY), file.open("rb") as lines:
-            for number, line in enumerate(lines, start=1):
-                try:
-                    yield _EVENT.validate_json(line)
-                except ValidationError as error:
-                    # A last line with no end was torn by a kill, or is still being written.
-                    if line.endswith(b"\n") and line.strip():
-                        raise _damaged(f"{file} line {number}", error) from None
+            yield from (event for event in Journal(file).read_on() if isinstance(event, Timed))
 
     def readings(self) -> Iterator[Reading]:
         for event in self.events():
             if isinstance(event, Probes):
                 yield from event.readings()
 
+    def rows(self, table: str = "readings") -> Iterator[Row]:
+        """`pandas.DataFrame(run.rows())` is every probe. Each row says where it came from."""
+        if table not in TABLES:
+            raise bad_value(self.folder, "the table", table, choices_remedy(table, TABLES))
+        labels = {"backend": self.manifest.backend, "origin": self.manifest.origin or ""}
+        return (row | labels for row in TABLES[table](self))
+
+    def status(self) -> str:
+        """The manifest's as it is now, or `killed` if no process is writing a `running` one."""
+        with reading(self.folder / EVENTS, _REMEDY), (self.folder / EVENTS).open("rb") as journal:
+            try:
+                fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return "running"
+        status = read_record(self.folder / MANIFEST, Manifest, _REMEDY).status
+        return "killed" if status == "running" else status
+
 
 def open_run(folder: str | Path) -> Run:
-    file = Path(folder, MANIFEST)
-    with reading(file, _REMEDY, ValueError):
+    manifest = read_record(file := Path(folder, MANIFEST), Manifest, _REMEDY)
+    return Run(Path(folder), manifest, validate_bench(str(file), manifest.bench))
+
+
+def read_record(file: Path, kind: type[M], remedy: str) -> M:
+    with reading(file, remedy, ValueError, RecursionError):
+        if (size := file.stat().st_size) > MAX_BYTES:
+            raise InputError(f"{file}: has {size} bytes, and the limit is {MAX_BYTES}; {remedy}")
         stored = json.loads(file.read_bytes())
     if not isinstance(stored, dict):
-        raise InputError(f"{file}: is not a run's manifest; {_REMEDY}")
+        raise InputError(f"{file}: is not a JSON object; {remedy}")
     require_version(file, stored.get("format_version"), FORMAT_VERSION)
     try:
-        manifest = Manifest.model_validate(stored)
+        return kind.model_validate(stored)
     except ValidationError as error:
         raise _damaged(file, error) from None
-    return Run(Path(folder), manifest, validate_bench(str(file), manifest.bench))
 
 
 def _damaged(place: object, error: ValidationError) -> InputError:

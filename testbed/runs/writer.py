@@ -1,5 +1,6 @@
 """Writes a run folder so that a SIGKILL at any moment loses at most the line being written."""
 
+import fcntl
 import os
 import secrets
 from datetime import UTC, datetime
@@ -45,6 +46,7 @@ class RunWriter:
         except OSError as error:
             cause = error.strerror or "is not empty, and a run is never overwritten"
             raise InputError(f"{self.folder}: {cause}; give --out a new folder") from None
+        fcntl.flock(self._events, fcntl.LOCK_EX)  # tells a live run from a killed one
         self._save()
 
     def set_origin(self, origin: str) -> None:
@@ -78,7 +80,7 @@ class RunWriter:
             manifest.status = "aborted" if error else "completed"
         with self._events:
             os.fsync(self._events.fileno())
-        self._save()
+            self._save()
 
     def _save(self) -> None:
         write_atomically(self.folder / MANIFEST, self._manifest.model_dump_json(indent=1).encode())

@@ -64,3 +64,25 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(rows, words, tmp_p
     with pytest.raises(testbed.InputError, match=f"day.txt: {words}"):
         testbed.paper(tmp_path / "day.txt", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        ('1\t1383260400000\t39\t"1,243.9"\n', "sms_in on line 101 is '1,243.9'"),
+        ("1\t13832", "line 101 is .*cut short"),
+        ("1\t1,38326E+12\t39\t1\n", "a spreadsheet has rounded"),
+    ],
+)
+def test_a_milan_file_that_lost_digits_is_refused(tmp_path, last, words):
+    rows = "".join(f"1\t{1383260400000 + 600000 * slot}\t39\t0.5\n" for slot in range(100))
+    (tmp_path / "milan.txt").write_text(rows + last)
+    with pytest.raises(testbed.InputError, match=words):
+        read_activity([tmp_path / "milan.txt"], None)
+
+
+def test_a_milan_files_columns_go_by_their_names_and_quotes_keep_a_cell_whole(tmp_path):
+    rows = "".join(f'"0,5",7.0,{600000 * slot}\n' for slot in range(100))
+    (tmp_path / "milan.csv").write_text(f"# Exported\nInternet,Square ID,Time (ms)\n{rows}")
+    label, activity = read_activity([tmp_path / "milan.csv"], None)
+    assert ("square 7 " in label, set(activity)) == (True, {0.5})

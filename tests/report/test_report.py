@@ -1,9 +1,21 @@
+import json
+import os
 import shutil
+import subprocess
+
+import pytest
 
 import testbed
 from testbed.report import figures
 from testbed.report.digest import Digest
+from testbed.report.sheet import sheet_of
 from tests.benches import FROZEN
+
+OFFLINE = """--headless --dump-dom --disable-gpu --disable-quic --no-first-run --disable-sync
+--disable-background-networking --disable-component-update"""
+COUNT_PICTURES = """<script>onload = () => document.body.dataset.pictures =
+`${[...document.images].filter(each => each.naturalWidth).length} of ${document.images.length}`
+</script>"""
 
 
 def test_the_timeline_marks_every_trigger_and_recovery():
@@ -26,3 +38,33 @@ def test_the_page_stands_alone_and_a_benchs_name_stays_text(tmp_path):
     assert "<script" not in page
     assert page.count("src=") == page.count('src="data:image/png') == 5
     assert "Simulated" in page
+
+
+def test_runs_of_any_kind_stand_side_by_side_and_every_figure_names_its_backend(tmp_path):
+    folders = [FROZEN / name for name in ("run-1", "calibration-1", "campaign-1/out")]
+    page = testbed.write_report(folders, tmp_path / "all.html", pdf=tmp_path / "pdf").read_text()
+    assert page.count("<section>") == 3
+    figures_ = list((tmp_path / "pdf").iterdir())
+    assert len(figures_) == page.count("<img") == 8
+    assert all(file.read_bytes().startswith(b"%PDF") for file in figures_)
+    for draw in (each for folder in folders for each in sheet_of(folder).figures.values()):
+        assert draw().get_suptitle() == "Simulated (sim backend)"
+
+
+def test_a_browser_decodes_every_picture_and_runs_no_name(tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    attack = "</title><img src=x onerror=document.title=1><script>document.title=1</script> $\\x$"
+    folder = shutil.copytree(FROZEN / "run-1", tmp_path / "<b>$\\y$")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["bench"] |= {"name": attack, "notes": attack}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    file = testbed.write_report([folder, FROZEN / "calibration-1"], tmp_path / "both.html")
+    with file.open("a") as page:
+        page.write(COUNT_PICTURES)
+    options = [*OFFLINE.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    options += ["--host-resolver-rules=MAP * ~NOTFOUND"]
+    options += ["--no-sandbox"] * (os.geteuid() == 0)
+    shown = subprocess.check_output([browser, *options, file.as_uri()], text=True, timeout=120)
+    assert 'data-pictures="7 of 7"' in shown
+    assert "<title>&lt;/title&gt;" in shown

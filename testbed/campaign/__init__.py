@@ -1,0 +1,1 @@
+"""Grids of settings and seeds, run as trials that can be resumed."""

@@ -1,0 +1,139 @@
+"""Campaign files, and the trials that they stand for. See docs/campaigns.md."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from testbed.core.bench_file import change_bench, load_bench, paths_of, with_paths_from
+from testbed.core.board_config import Node
+from testbed.core.config import Bench, SchemeName
+from testbed.core.errors import InputError, reading
+from testbed.core.section import AnyCase, Section, refuse
+from testbed.core.toml_file import read_toml, validate
+
+MAX_TRIALS = 10_000
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+
+
+class CampaignFile(Section):
+    format_version: Literal[1] = 1
+    bench: str
+    command: Annotated[Literal["sweep", "run", "compare", "calibrate"], AnyCase] = "run"
+    seeds: tuple[Seed, ...] = Field((0, 1, 2, 3, 4), min_length=1)
+    schemes: tuple[SchemeName, ...] | None = Field(None, min_length=1)
+    model: Path | None = None
+    node: Annotated[Node, AnyCase] | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_them(cls, seeds: object) -> object:
+        if type(seeds) is int and not 1 <= seeds <= MAX_TRIALS:
+            raise ValueError(f"give a count from 1 to {MAX_TRIALS}, or a list of seeds")
+        return tuple(range(seeds)) if type(seeds) is int else seeds
+
+    @field_validator("settings", "grid")
+    @classmethod
+    def _dotted(cls, table: dict[str, Any]) -> dict[str, Any]:
+        pairs = list(_flattened(table))
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a setting is given twice, so keep one")
+        return dict(pairs)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for key, values in self.grid.items():
+            if not isinstance(values, list) or not values:
+                raise refuse(f"grid.{key}", values, "list its values in square brackets")
+        for table in ("settings", "grid"):
+            if "seed" in getattr(self, table):
+                raise refuse(f"{table}.seed", getattr(self, table)["seed"], "give it as seeds")
+        if (self.command == "calibrate") != (self.node is not None):
+            raise refuse("node", self.node, "calibrate needs bs or ms, and no other command does")
+        for field in ("schemes", "model"):
+            if getattr(self, field) and self.command not in ("run", "compare"):
+                raise refuse(field, str(getattr(self, field)), "only run and compare take it")
+        if (count := len(self.seeds) * math.prod(map(len, self.grid.values()))) > MAX_TRIALS:
+            raise refuse("grid", f"{count} trials", f"split it into campaigns of {MAX_TRIALS}")
+        return self
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`name` is a hash of all that decides the result, so a changed trial is a new one."""
+
+    name: str
+    point: dict[str, Any]
+    bench: Bench
+    command: str
+    options: dict[str, Any]
+
+    @property
+    def needs_the_bench_alone(self) -> bool:
+        return self.command != "compare" and (
+            self.bench.backend == "hardware" or self.bench.link.address is not None
+        )
+
+
+def read_trials(file: Path) -> list[Trial]:
+    remedy = 'give a TOML file with at least bench = "FILE or PROFILE"'
+    plan = validate(CampaignFile, file, read_toml(file, file, remedy))
+    beside = file.parent / Path(plan.bench).expanduser()
+    base = load_bench(beside if beside.exists() or beside.suffix else plan.bench)
+    model = plan.model and (file.parent / plan.model.expanduser()).resolve()
+    given = {"schemes": plan.schemes, "model": model, "node": plan.node}
+    options = {key: value for key, value in given.items() if value}
+    digest_of, trials = cache(_digest_of), dict[str, Trial]()
+    for values in product(*plan.grid.values()):
+        point = dict(zip(plan.grid, values, strict=True))
+        bench = _changed(file, base, plan.settings | point)
+        inputs = [digest_of(path) for path in (model, *_inputs(bench)) if path]
+        # Without defaults, so that a release which adds a setting repeats nothing.
+        settings = bench.model_dump(mode="json", exclude_defaults=True, exclude={"seed", "notes"})
+        what = [plan.command, plan.schemes, plan.node, inputs, _without_paths(settings, bench)]
+        stem = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:12]
+        for seed in plan.seeds:
+            name, seeded = f"{stem}-{seed}", bench.model_copy(update={"seed": seed})
+            trials.setdefault(name, Trial(name, point, seeded, plan.command, options))
+    return list(trials.values())
+
+
+def _changed(file: Path, base: Bench, changes: dict[str, Any]) -> Bench:
+    try:
+        return with_paths_from(change_bench(base, changes), file.parent)
+    except InputError as error:
+        raise InputError(str(error).replace(f"{base.source}: ", f"{file}: ")) from None
+
+
+def _inputs(bench: Bench) -> list[Path]:
+    """A table that a calibration has yet to make is not one, and nor are keys."""
+    paths = paths_of(bench)
+    return [path for key, path in paths.items() if key == "sim.trace.file" or path.is_file()]
+
+
+def _without_paths(settings: dict[str, Any], bench: Bench) -> dict[str, Any]:
+    """Files count by what they hold, so that a campaign can be moved."""
+    return {key: value for key, value in _flattened(settings) if key not in paths_of(bench)}
+
+
+def _digest_of(file: Path) -> str:
+    with reading(file, "correct its path in the campaign or the bench"), file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        dotted = prefix + key.strip().lower()
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{dotted}.")
+        else:
+            yield dotted, value

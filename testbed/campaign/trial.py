@@ -1,0 +1,56 @@
+"""Runs one trial, in whichever process it lands."""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from testbed.bench.calibrating import calibrate
+from testbed.bench.comparing import compare
+from testbed.bench.holding import run
+from testbed.bench.sweeping import sweep
+from testbed.campaign.plan import Trial
+from testbed.campaign.results import TRIALS, is_done
+from testbed.core.errors import TestbedError
+
+_COMMANDS: dict[str, Callable[..., object]] = {
+    "sweep": sweep,
+    "run": run,
+    "compare": compare,
+    "calibrate": calibrate,
+}
+# torch's generator and BLAS's threads belong to the process, and a Dask worker has many threads.
+_ONE_TO_A_PROCESS = threading.Lock()
+
+
+def run_trial(trial: Trial, campaign: Path) -> tuple[str, str | None]:
+    """The trial's name, and what went wrong if anything did."""
+    folder = campaign / TRIALS / trial.name
+    if not folder.parent.is_dir():
+        return trial.name, f"{campaign}: a worker cannot see it; put it on a shared file system"
+    with _ONE_TO_A_PROCESS, folder.with_name(f".{trial.name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a worker of a killed campaign may still be at it
+        if is_done(folder):
+            return trial.name, None
+        if folder.exists():
+            spare = (folder.with_name(f"{trial.name}.unfinished-{number}") for number in count(1))
+            folder.rename(next(each for each in spare if not each.exists()))
+        try:
+            _COMMANDS[trial.command](trial.bench, out=folder, **trial.options)
+        except (TestbedError, OSError) as error:
+            return trial.name, str(error)
+    return trial.name, None
+
+
+def end_with(parent: int) -> None:
+    """For local workers, which would otherwise outlive a campaign that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

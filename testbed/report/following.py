@@ -1,0 +1,145 @@
+"""Follows a run's journal from another process, so that looking can never hold the run up."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from testbed.campaign.results import TRIALS, is_campaign
+from testbed.core.errors import InputError
+from testbed.core.events import (
+    Established,
+    Event,
+    Fault,
+    PhaseStarted,
+    Powers,
+    Probes,
+    Progress,
+    Resolved,
+    SweepStarted,
+    TrainingStep,
+)
+from testbed.core.readings import Pair
+from testbed.core.sweeps import Sweep
+from testbed.recovery.trigger import Trigger
+from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION
+from testbed.runs.reader import Journal, open_run
+
+_PATIENCE_S = 10  # for a command that was started a moment ago to make its folder
+_REMEMBERED = 400  # readings: more than a terminal is wide
+
+
+class Follower:
+    """What a run is doing now. Its memory does not grow with the run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.run, self._journal = open_run(folder), Journal(folder / EVENTS)
+        self.status, self.doing, self.time_s = "running", self.run.manifest.command, 0.0
+        self.serving: Pair | None = None
+        self.levels = deque[tuple[float, float]](maxlen=_REMEMBERED)  # SNR and threshold
+        self.sweep: Sweep | None = None
+        self.outcomes, self.recent = Counter[str](), deque[Resolved](maxlen=4)
+        self.faults, self.fault_count = deque[Fault](maxlen=2), 0
+        self.probes = self._recovery_probes = 0
+        self._trigger, self._sweeping = Trigger(self.run.bench.trigger), Sweep(0, 0)
+
+    def catch_up(self) -> None:
+        # The status first: what is read after it is then all that the run wrote.
+        self.status = self.run.status()
+        self.run = open_run(self.run.folder)
+        for event in self._journal.read_on():
+            self._note(event)
+
+    def state(self) -> dict[str, Any]:
+        snr_db, threshold_db = self.levels[-1] if self.levels else (-math.inf, None)
+        recoveries = self.outcomes["recovered"]
+        return {
+            "run": str(self.run.folder),
+            "backend": self.run.manifest.backend,
+            "origin": self.run.manifest.origin,
+            "status": self.status,
+            "doing": self.doing,
+            "time_s": self.time_s,
+            "serving": self.serving and self.serving._asdict(),
+            "snr_db": snr_db if math.isfinite(snr_db) else None,
+            "threshold_db": threshold_db,
+            "probes": self.probes,
+            "recoveries": recoveries,
+            "mean_probes": self._recovery_probes / recoveries if recoveries else None,
+            "faults": self.fault_count,
+        }
+
+    def _note(self, event: Event) -> None:
+        match event:
+            case Probes():
+                self._note_probes(event)
+            case Powers():
+                self.probes += len(event.power_db)
+            case SweepStarted():
+                self._sweeping = Sweep(event.time_s, event.pairs)
+            case PhaseStarted():
+                self.doing = f"Mode {'I' * event.mode}: {event.scheme}"
+                self.serving, self._recovery_probes = None, 0
+                for of_the_last_phase in (self.levels, self.outcomes, self.recent):
+                    of_the_last_phase.clear()
+            case Established():
+                self.serving = event.pair
+                self._trigger.establish(event.snr_db)
+            case Resolved():
+                self.outcomes[event.outcome] += 1
+                self._recovery_probes += event.probes * (event.outcome == "recovered")
+                self.recent.append(event)
+                self.time_s = event.time_s
+            case Fault():
+                self.faults.append(event)
+                self.fault_count += 1
+            case TrainingStep():
+                self.doing = f"Training: step {event.step} of {event.steps}"
+            case Progress():
+                self.doing = f"{event.title}: {event.share:.0%}"
+
+    def _note_probes(self, event: Probes) -> None:
+        self.probes, self.time_s = self.probes + len(event.ms), event.time_s[-1]
+        if event.purpose == "monitor":
+            reading = event.readings()[0]
+            self.levels.append((reading.level_db, self._trigger.threshold_db))
+            self._trigger.fails(reading)  # so that a relative threshold moves as the run's did
+        elif event.purpose == "sweep":
+            sweep = self._sweeping
+            sweep.rows.append(event)
+            if self.sweep is None or sum(len(row.ms) for row in sweep.rows) >= sweep.pairs:
+                self.sweep = sweep
+
+
+def follow(place: Path, every_s: float) -> Iterator[Follower]:
+    """Until the run ends. In a folder of runs, such as a campaign, it follows the newest."""
+    follower, deadline_s = None, time.monotonic() + _PATIENCE_S
+    while True:
+        if (folder := _newest(place)) is None:
+            if time.monotonic() > deadline_s:
+                raise InputError(f"{place}: holds no run; give the folder that --out was given")
+        else:
+            if follower is None or follower.run.folder != folder:
+                follower, deadline_s = Follower(folder), math.inf
+            follower.catch_up()
+            yield follower
+            if follower.status != "running":
+                deadline_s = min(deadline_s, time.monotonic() + _grace_s(place, folder))
+                if time.monotonic() >= deadline_s:
+                    return
+        time.sleep(every_s)
+
+
+def _grace_s(place: Path, folder: Path) -> float:
+    """A campaign or a demo pauses between its runs."""
+    return 3 if is_campaign(place) or folder.parent.name == PREPARATION else 0
+
+
+def _newest(place: Path) -> Path | None:
+    if (place / MANIFEST).exists():
+        return place
+    patterns = ("*", f"{TRIALS}/*", f"{PREPARATION}/*", f"*/{PREPARATION}/*")
+    found = [file for pattern in patterns for file in place.glob(f"{pattern}/{MANIFEST}")]
+    return max(found, key=lambda file: file.stat().st_mtime_ns).parent if found else None

@@ -1,0 +1,94 @@
+"""Keeps the captures around each trigger as a SigMF recording."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from testbed.core.config import Bench
+from testbed.core.events import EpisodeStarted, Established, Event, PhaseStarted, Resolved
+from testbed.core.files import make_folder, write_atomically
+from testbed.core.interfaces import Complex, RadioSettings
+from testbed.core.readings import Purpose, Reading
+
+FOLDER = "iq"
+
+
+class _Capture(NamedTuple):
+    purpose: Purpose
+    reading: Reading
+    samples: Complex
+    gain_db: float
+
+
+class TriggerIq:
+    """An event consumer, which the MS also shows its captures. It writes once the link is back."""
+
+    def __init__(self, bench: Bench, radio: RadioSettings, folder: Path, origin: str) -> None:
+        self._bench, self._radio, self._folder, self._origin = bench, radio, folder / FOLDER, origin
+        self._before = deque[_Capture](maxlen=bench.experiment.keep_iq)
+        self._after: list[_Capture] = []
+        self._count, self._phase = 0, ""
+
+    def keep(
+        self, purpose: Purpose, readings: Sequence[Reading], captures: Complex, gain_db: float
+    ) -> None:
+        if purpose == "monitor" and not self._after:
+            self._before.append(_Capture(purpose, readings[0], captures[0], gain_db))
+        elif purpose in ("search", "sweep") and self._before:
+            room = self._bench.experiment.keep_iq - len(self._after)
+            for reading, samples in zip(readings[:room], captures, strict=False):
+                self._after.append(_Capture(purpose, reading, samples, gain_db))
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, PhaseStarted):
+            self._phase = f"Mode {'I' * event.mode}, {event.scheme}"
+        if isinstance(event, Resolved):
+            self._count += 1
+            self._write([*self._before, *self._after], event.outcome)
+        if isinstance(event, Established | EpisodeStarted):
+            self._before.clear()
+            self._after = []
+
+    def _write(self, captures: list[_Capture], outcome: str) -> None:
+        data, length = (
+            np.array([each.samples for each in captures], "<c8"),
+            len(captures[0].samples),
+        )
+        described: dict[str, Any] = {
+            "global": {
+                "core:version": "1.2.0",
+                "core:datatype": "cf32_le",
+                "core:sample_rate": self._radio.sample_rate_hz,
+                "core:sha512": hashlib.sha512(data.tobytes()).hexdigest(),
+                "core:recorder": "beam-testbed",
+                "core:description": f"{self._origin}: {self._phase}, {outcome}",
+                "core:extensions": [{"name": "testbed", "version": "1.0.0", "optional": True}],
+            },
+            "captures": [
+                {"core:sample_start": at * length, "core:frequency": self._radio.carrier_hz}
+                for at in range(len(captures))
+            ],
+            "annotations": [
+                {
+                    "core:sample_start": at * length,
+                    "core:sample_count": length,
+                    "core:label": each.purpose,
+                    "testbed:bs": each.reading.pair.bs,
+                    "testbed:ms": each.reading.pair.ms,
+                    "testbed:time_s": each.reading.time_s,
+                    "testbed:snr_db": each.reading.snr_db,
+                    "testbed:gain_db": each.gain_db,
+                }
+                for at, each in enumerate(captures)
+            ],
+        }
+        make_folder(self._folder)
+        stem = self._folder / f"trigger-{self._count:06d}"
+        # The samples go first, so that metadata never describes what is not there.
+        write_atomically(stem.with_suffix(".sigmf-data"), data.tobytes())
+        write_atomically(stem.with_suffix(".sigmf-meta"), json.dumps(described, indent=1).encode())
