@@ -97,6 +97,7 @@ def test_sweep(bench, tmp_path):
     first, second = (testbed.sweep(bench, out=tmp_path / name) for name in "ab")
     print(f"\n{first['origin']}: best pair {first['best']} in {first['wall_s']:.2f} s of wall time")
     assert first["best"]["snr_db"] > 10
+    assert first["retaken_lists"] < 9, "the bridge's timed lists do not show: raise ms.rx_gain_db"
     again = {
         reading.pair: reading.level_db for reading in testbed.open_run(second["run"]).readings()
     }

@@ -8,9 +8,9 @@ from testbed.bench.holding import run
 from testbed.bench.sweeping import sweep
 from testbed.core.bench_file import change_bench, load_bench
 from testbed.core.board_config import NODES
-from testbed.core.errors import InputError, bad_value
+from testbed.core.errors import bad_value
 from testbed.core.events import Emit, ignore
-from testbed.core.files import make_folder
+from testbed.core.files import prepare_new_folder
 from testbed.runs.manifest import PREPARATION
 from testbed.runs.writer import folder_for
 
@@ -35,12 +35,7 @@ def demo(
         raise bad_value(
             "demo", "--backend", backend, "use sim or emulated; for boards, see `testbed init`"
         )
-    folder = folder_for(out, "demo")
-    make_folder(folder)
-    if any(folder.iterdir()):
-        raise InputError(
-            f"{folder}: is not empty, and a run is never overwritten; give --out a new folder"
-        )
+    folder = prepare_new_folder(folder_for(out, "demo"))
     steps, gained = folder / PREPARATION, {}
     before = sweep(bench, out=steps / "before")["best"]
     for node in NODES:

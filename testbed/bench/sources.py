@@ -1,6 +1,5 @@
 """What `compare` can replay: a path trace, a bench's scene or a recorded run."""
 
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, bad_value
-from testbed.core.events import PhaseStarted
 from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import open_run
 from testbed.sim.snr_maps import EPISODES, RecordedMaps, SceneMaps, SnrMaps
@@ -75,9 +73,7 @@ def _bench_for_trace(file: Path) -> Bench:
 
 def _recorded(folder: Path, seed: int | None) -> Source:
     run = open_run(folder)
-    # Mode II's few sweeps are of outages, or repeat a stretch of the scene.
-    early = takewhile(lambda e: not (isinstance(e, PhaseStarted) and e.mode == 2), run.events())
-    sweeps = list(whole_sweeps(early, run.bench.grid))
+    sweeps = list(whole_sweeps(run.events(), run.bench.grid))
     maps = [levels_db for _, _, levels_db in sweeps]
     cuts = [at for at in range(1, len(sweeps)) if sweeps[at][0] != sweeps[at - 1][0]]
     if len(maps) < 2 * EPISODES:

@@ -38,11 +38,9 @@ def make_folder(folder: Path) -> None:
         ) from error
 
 
-def derived_folder(asked: str | Path | None, usual: Path) -> Path:
-    """For files that can be made again. Ours in `usual` are replaced, but nothing of a user's."""
-    folder = usual if asked is None else Path(asked)
+def prepare_new_folder(folder: Path) -> Path:
     make_folder(folder)
-    if asked is not None and any(folder.iterdir()):
+    if any(folder.iterdir()):
         raise InputError(f"{folder}: is not empty, and is never overwritten; choose a new folder")
     return folder
 

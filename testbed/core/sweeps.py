@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from testbed.core.events import EpisodeStarted, Event, Fault, Joined, Moved, Probes, SweepStarted
+from testbed.core.events import (
+    EpisodeStarted,
+    Event,
+    Fault,
+    Joined,
+    Moved,
+    PhaseStarted,
+    Probes,
+    SweepStarted,
+)
 from testbed.core.interfaces import Real
 from testbed.core.readings import Grid, Pair
 
@@ -47,9 +56,14 @@ def with_sweeps(events: Iterable[Event]) -> Iterator[Event | Sweep]:
 
 
 def whole_sweeps(events: Iterable[Event], grid: Grid) -> Iterator[tuple[int, float, Real]]:
-    """The episode, time and levels of each sweep that covered every serving pair."""
+    """The episode, time and levels of each sweep of every serving pair, up to Mode II.
+
+    Mode II's few sweeps are of outages, or repeat a stretch of the scene.
+    """
     episode = -1
     for event in with_sweeps(events):
+        if isinstance(event, PhaseStarted) and event.mode == 2:
+            return
         episode += isinstance(event, EpisodeStarted)
         if isinstance(event, Sweep):
             first, levels_db = event.levels_db()

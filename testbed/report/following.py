@@ -1,13 +1,15 @@
 """Follows a run's journal from another process, so that looking can never hold the run up."""
 
+import heapq
 import math
+import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from testbed.campaign.results import TRIALS, is_campaign
+from testbed.campaign.results import TRIALS
 from testbed.core.errors import InputError
 from testbed.core.events import (
     Established,
@@ -27,7 +29,7 @@ from testbed.recovery.trigger import Trigger
 from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION
 from testbed.runs.reader import Journal, open_run
 
-_PATIENCE_S = 10  # for a command that was started a moment ago to make its folder
+_PATIENCE_S = 5  # for a command that was started a moment ago to make its folder
 _REMEMBERED = 400  # readings: more than a terminal is wide
 
 
@@ -114,32 +116,32 @@ class Follower:
 
 
 def follow(place: Path, every_s: float) -> Iterator[Follower]:
-    """Until the run ends. In a folder of runs, such as a campaign, it follows the newest."""
+    """Until the run ends. In a folder of runs, such as a campaign, it goes on to the next."""
     follower, deadline_s = None, time.monotonic() + _PATIENCE_S
     while True:
-        if (folder := _newest(place)) is None:
-            if time.monotonic() > deadline_s:
-                raise InputError(f"{place}: holds no run; give the folder that --out was given")
-        else:
-            if follower is None or follower.run.folder != folder:
-                follower, deadline_s = Follower(folder), math.inf
+        is_running = follower and follower.status == "running"
+        if not is_running and (folder := _newest(place)):
+            follower = follower if follower and follower.run.folder == folder else Follower(folder)
+        if follower:
             follower.catch_up()
             yield follower
-            if follower.status != "running":
-                deadline_s = min(deadline_s, time.monotonic() + _grace_s(place, folder))
-                if time.monotonic() >= deadline_s:
-                    return
+            # A campaign or a demo pauses between its runs.
+            has_more = follower.run.folder.parent.name in (TRIALS, PREPARATION)
+            if follower.status == "running":
+                deadline_s = time.monotonic() + _PATIENCE_S
+            elif not has_more or time.monotonic() > deadline_s:
+                return
+        elif time.monotonic() > deadline_s:
+            raise InputError(f"{place}: holds no run; give the folder that --out was given")
         time.sleep(every_s)
 
 
-def _grace_s(place: Path, folder: Path) -> float:
-    """A campaign or a demo pauses between its runs."""
-    return 3 if is_campaign(place) or folder.parent.name == PREPARATION else 0
-
-
 def _newest(place: Path) -> Path | None:
+    """One that is running, if any of the latest few is."""
     if (place / MANIFEST).exists():
         return place
-    patterns = ("*", f"{TRIALS}/*", f"{PREPARATION}/*", f"*/{PREPARATION}/*")
-    found = [file for pattern in patterns for file in place.glob(f"{pattern}/{MANIFEST}")]
-    return max(found, key=lambda file: file.stat().st_mtime_ns).parent if found else None
+    inside = ("", f"{TRIALS}/", f"{PREPARATION}/", f"*/{TRIALS}/", f"*/{PREPARATION}/")
+    found = [file for each in inside for file in place.glob(f"{each}*/{MANIFEST}")]
+    latest = [file.parent for file in heapq.nlargest(16, found, key=os.path.getmtime)]
+    running = (folder for folder in latest if open_run(folder).status() == "running")
+    return next(running, latest[0]) if latest else None

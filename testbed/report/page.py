@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, Progress, ignore
-from testbed.core.files import derived_folder, prepare_new_file, replacing, write_atomically
+from testbed.core.files import prepare_new_file, prepare_new_folder, replacing, write_atomically
 from testbed.report import figures
 from testbed.report.sheet import Sheet, sheet_of
 from testbed.runs.writer import folder_for
@@ -37,7 +37,7 @@ def write_report(
     for folder in folders:
         on_event(Progress(title="Reading", share=len(sheets) / len(folders)))
         sheets.append(sheet_of(folder))
-    file, pdf_folder = _place(folders, out), pdf and derived_folder(pdf, Path())
+    file, pdf_folder = _place(folders, out), prepare_new_folder(Path(pdf)) if pdf else None
     labels = _labels(folders)
     drawings = {
         (label, name): draw
@@ -45,7 +45,11 @@ def write_report(
         for name, draw in sheet.figures.items()
     }
     if len(sheets) > 1 and (probes := _all_probes(labels, sheets)):
-        stamps = (f"{label}: {sheet.origin}" for label, sheet in zip(labels, sheets, strict=True))
+        stamps = (
+            f"{label}: {sheet.origin}"
+            for label, sheet in zip(labels, sheets, strict=True)
+            if sheet.recovery_probes
+        )
         drawings["", "probes"] = partial(figures.probes_per_scheme, probes, "\n".join(stamps))
     pictures: dict[str, dict[str, str]] = {label: {} for label in ("", *labels)}
     for done, ((label, name), draw) in enumerate(drawings.items()):

@@ -1,6 +1,5 @@
 """The `export` procedure."""
 
-import io
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from testbed.core.csv_text import write_rows
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit, Progress, ignore
-from testbed.core.files import derived_folder, replacing, write_atomically
+from testbed.core.files import make_folder, prepare_new_folder, replacing
 from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import Run, open_run
 from testbed.runs.tables import TABLES, Row
@@ -33,7 +32,9 @@ def export(
         if name not in _WRITERS:
             raise bad_value("export", "--formats", name, choices_remedy(name, _WRITERS))
     opened = open_run(run)
-    folder, files = derived_folder(out, opened.folder / "export"), list[Path]()
+    folder = opened.folder / "export" if out is None else prepare_new_folder(Path(out))
+    make_folder(folder)
+    files: list[Path] = []
     for done, name in enumerate(names):
         on_event(Progress(title="Exporting", share=done / len(names)))
         files += _WRITERS[name](opened, folder)
@@ -68,10 +69,9 @@ def _sweep_logs(run: Run, folder: Path) -> Iterator[Path]:
     if not (sweeps := _sweeps(run)):
         return
     power_db = np.maximum(sweeps.pop("levels_db"), UNDETECTED_DB)
-    packed = io.BytesIO()
     labels: dict[str, Any] = {"format_version": 1, "origin": run.manifest.origin or ""}
-    np.savez_compressed(packed, power_db=power_db, **sweeps, **labels)
-    write_atomically(folder / "sweeps.npz", packed.getvalue())
+    with replacing(folder / "sweeps.npz") as opened:
+        np.savez_compressed(opened, power_db=power_db, **sweeps, **labels)
     yield folder / "sweeps.npz"
     names = [f"bs{bs}_ms{ms}" for bs, ms in product(*map(range, run.bench.grid))]
     rows = (

@@ -3,6 +3,7 @@
 import fcntl
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -75,12 +76,12 @@ class Run:
     def status(self) -> str:
         """The manifest's as it is now, or `killed` if no process is writing a `running` one."""
         with reading(self.folder / EVENTS, _REMEDY), (self.folder / EVENTS).open("rb") as journal:
-            try:
+            is_abandoned = False
+            with suppress(OSError):  # it is locked, or its file system has no locks to tell by
                 fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return "running"
+                is_abandoned = True
         status = read_record(self.folder / MANIFEST, Manifest, _REMEDY).status
-        return "killed" if status == "running" else status
+        return "killed" if status == "running" and is_abandoned else status
 
 
 def open_run(folder: str | Path) -> Run:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -46,7 +47,8 @@ class RunWriter:
         except OSError as error:
             cause = error.strerror or "is not empty, and a run is never overwritten"
             raise InputError(f"{self.folder}: {cause}; give --out a new folder") from None
-        fcntl.flock(self._events, fcntl.LOCK_EX)  # tells a live run from a killed one
+        with suppress(OSError):  # the lock only tells a live run from a killed one
+            fcntl.flock(self._events, fcntl.LOCK_EX)
         self._save()
 
     def set_origin(self, origin: str) -> None:

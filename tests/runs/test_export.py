@@ -52,6 +52,9 @@ def test_triggers_agree_with_the_scores_and_only_recoveries_have_times(run):
 def test_both_sweep_logs_read_back_as_the_sweeps(run):
     packed, text = (read_sweep_log(run.folder / f"export/sweeps.{end}") for end in ("npz", "csv"))
     np.testing.assert_allclose(np.concatenate(text), np.concatenate(packed), atol=1e-4)
+    assert testbed.forecast(run.folder / "export/sweeps.npz", steps=1)["methods"]["markov"]["1"][
+        "n"
+    ]
     first = list(run.readings())[: 16 * 8]
     np.testing.assert_allclose(
         packed[0][0].ravel(), [max(each.level_db, -10) for each in first], atol=1e-4
