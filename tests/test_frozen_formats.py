@@ -31,6 +31,11 @@ def test_run_version_1_opens_whole_and_trains(tmp_path):
     assert testbed.train(run.folder, tmp_path / "model", steps=2)["examples"] > 0
 
 
+def test_run_version_1_keeps_its_timing():
+    run = testbed.open_run(FROZEN / "run-1-timed")
+    assert Digest(run).timings.schemes() == run.manifest.result["timing"] != {}
+
+
 def test_model_version_1_still_recovers(tmp_path):
     bench, model = testbed.load_bench(FROZEN / "bench-1.toml"), FROZEN / "run-1/model.safetensors"
     scores = testbed.run(bench, model=model, out=tmp_path)["schemes"]["lstm"]

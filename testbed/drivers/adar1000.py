@@ -92,9 +92,12 @@ class Adar1000Array:
 
     def _show(self, bus: Bus, staging: list[Write], from_ram: bool) -> None:
         self._selected = None
-        if from_ram != self._from_ram:
-            staging = self._to_all(reg.MEMORY, _memory(from_ram)) + staging
-        bus.write(staging + self._to_all(reg.LATCH, self._side.latch))
+        mode = self._to_all(reg.MEMORY, _memory(from_ram)) if from_ram != self._from_ram else []
+        latch = self._to_all(reg.LATCH, self._side.latch)
+        if from_ram:
+            bus.write(mode + staging + latch)
+        else:
+            bus.write(mode + latch, weights=staging)
         self._from_ram = from_ram
         if not self._on:
             self._turn_on(bus)
@@ -118,13 +121,14 @@ class Adar1000Array:
 
     def _store(self, bus: Bus, positions: Sequence[int], beams: Index) -> None:
         self._fetched = None
-        bus.store(
-            [
+        bus.write(
+            (),
+            weights=[
                 Write(chip, self._side.ram + 16 * position + 4 * channel + offset, value)
                 for position, words in zip(positions, beams.tolist(), strict=True)
                 for chip, channel, element in self._wired()
                 for offset, value in enumerate(words[element])
-            ]
+            ],
         )
 
     def _prepare(self, bus: Bus) -> None:

@@ -1,8 +1,8 @@
 """How register writes reach ADAR1000s: through a Linux host's IIO driver, or the serial bridge."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, NamedTuple, Protocol
 
 from testbed.core.board_config import Chip
 from testbed.core.errors import bad_value
@@ -12,7 +12,7 @@ from testbed.drivers.bridge import Bridge
 
 _READ, _ADDRESS_SHIFT = 0x8000, 13
 _INTERFACE, _SDO_ACTIVE = 0x00, 0x18
-_MOST_CONNECTIONS = 8
+_LANES = 8  # further connections to one host
 
 
 class Write(NamedTuple):
@@ -26,10 +26,8 @@ class Write(NamedTuple):
 class Bus(Protocol):
     identity: Identity
 
-    def write(self, writes: Sequence[Write]) -> None: ...
-
-    def store(self, writes: Sequence[Write]) -> None:
-        """Writes to beam RAM, which may be done in any order."""
+    def write(self, writes: Sequence[Write], weights: Sequence[Write] = ()) -> None:
+        """`weights` go first. Nothing shows until they are latched, so their order is free."""
 
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]: ...
 
@@ -50,6 +48,7 @@ class _IioBus:
     def __init__(self, name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> None:
         self._name, self._context = name, libiio.open_context(uri, timeout_s)
         self._uri, self._timeout_s = uri, timeout_s
+        self._lanes, self._threads = dict[int, Any](), ThreadPoolExecutor(_LANES, "lane")
         self.identity: Identity = {
             "origin": libiio.origin_of(self._context),
             "uri": uri,
@@ -65,27 +64,35 @@ class _IioBus:
                 raise bad_value(name, "a chip's label", chip.label, remedy)
         self._devices = {chip.label: labelled[chip.label.lower()] for chip in chips}
 
-    def write(self, writes: Sequence[Write]) -> None:
+    def write(self, writes: Sequence[Write], weights: Sequence[Write] = ()) -> None:
+        if weights and self._uri.startswith("ip:"):  # a USB device takes one client
+            self._write_abreast(weights)
+        else:
+            writes = [*weights, *writes]
         # The kernel follows each access with a write to register 0, which supplies the clocks.
         for chip, register, value, _ in writes:
             self._devices[chip.label].reg_write(register, value)
 
-    def store(self, writes: Sequence[Write]) -> None:
+    def _write_abreast(self, weights: Sequence[Write]) -> None:
         """iiod serves each connection in its own thread, so their round trips overlap."""
-        if not self._uri.startswith("ip:"):  # a USB device takes one client
-            return self.write(writes)
-        ids = {label: device.id for label, device in self._devices.items()}
 
-        def store_on(label: str) -> None:
-            context = libiio.open_context(self._uri, self._timeout_s)
-            device = context.find_device(ids[label])
-            for chip, register, value, _ in writes:
-                if chip.label == label:
-                    device.reg_write(register, value)
+        def write_on(lane: int, labels: list[str]) -> None:
+            if lane not in self._lanes:
+                self._lanes[lane] = libiio.open_context(self._uri, self._timeout_s)
+            devices = {
+                each: self._lanes[lane].find_device(self._devices[each].id) for each in labels
+            }
+            for chip, register, value, _ in weights:
+                if chip.label in devices:
+                    devices[chip.label].reg_write(register, value)
 
-        with ThreadPoolExecutor(_MOST_CONNECTIONS) as connections:
-            list(connections.map(store_on, ids))
-        return None
+        labels = list(self._devices)
+        lanes = [
+            self._threads.submit(write_on, lane, labels[lane::_LANES])
+            for lane in range(min(len(labels), _LANES))
+        ]
+        for lane in wait(lanes).done:
+            lane.result()
 
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
         return [self._devices[chip.label].reg_read(register) for chip, register in places]
@@ -103,7 +110,8 @@ class _IioBus:
         pins[name.lower()].value = str(level)
 
     def close(self) -> None:
-        self._devices, self._context = {}, None
+        self._threads.shutdown()
+        self._devices, self._lanes, self._context = {}, {}, None
 
 
 class BridgeBus:
@@ -115,15 +123,13 @@ class BridgeBus:
             remedy = f"the bridge has lines 0 to {self._bridge.selects - 1}"
             raise bad_value(name, "a chip's select", highest, remedy)
 
-    def write(self, writes: Sequence[Write]) -> None:
+    def write(self, writes: Sequence[Write], weights: Sequence[Write] = ()) -> None:
         frames = []
-        for chip, register, value, then_clock in writes:
+        for chip, register, value, then_clock in (*weights, *writes):
             frames.append(_frame(chip.select, chip.address, register, value))
             if then_clock:
                 frames.append(_frame(chip.select, 0, _INTERFACE, 0))
         self._bridge.transfer(frames)
-
-    store = write
 
     def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
         frames = []

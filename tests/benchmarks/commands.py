@@ -8,6 +8,7 @@ import numpy as np
 import tomli_w
 
 import testbed
+from testbed.report.following import follow
 from tests.benchmarks.timing import interleaved_medians_s, scratch, table
 from tests.signals import one_block
 
@@ -91,6 +92,8 @@ def cases(times):
     """For each: its arguments, and the same in Python. Later ones use the run that `run` made."""
     rings, held, load = ring(8 if times == 1 else 64), walk(times), testbed.load_bench
     run, capture, log = scratch(), recording(times / 2), sweep_log(1000 * times)
+    plan = scratch() / "plan.toml"
+    plan.write_text(f'bench = "uca8"\ncommand = "sweep"\nseeds = {2 * times}')
     return {
         "`sweep`, 256 and 16,384 pairs": (
             ["sweep", rings],
@@ -119,6 +122,12 @@ def cases(times):
             lambda: testbed.train(run, scratch() / "model"),
         ),
         "`report` on them": (["report", run], lambda: testbed.write_report(run)),
+        "`export` of them": (["export", run], lambda: testbed.export(run)),
+        "`watch --once` on them": (["watch", run, "--once"], lambda: next(follow(run, 0))),
+        "`campaign`, 2 and 20 sweeps": (
+            ["campaign", plan],
+            lambda: testbed.write_report(testbed.run_campaign(plan, out=scratch())["campaign"]),
+        ),
         "`compare` on those scenes": (
             ["compare", held],
             lambda: testbed.write_report(testbed.compare(held, out=scratch())["run"]),
