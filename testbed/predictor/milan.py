@@ -85,7 +85,7 @@ def _layout(file: Path, opening: list[str]) -> tuple[int, str, list[str]]:
             return number, delimiter, names
         if "time" in line.lower() and sum(map(bool, cells)) > 2:
             names = [column_name(cell) for cell in cells]
-    raise bad_value(file, "a row with a square's number and a time", None, _REMEDY)
+    raise bad_value(file, "a row that starts with a square's number", None, _REMEDY)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
