@@ -97,13 +97,15 @@ def learning_lstm(
 ) -> Iterator[Scheme]:
     """The `lstm` scheme. What it learns is saved in `folder`, however the phase ends."""
     from testbed.predictor.model_file import load_model, save_model
+    from testbed.predictor.optimising import one_thread
     from testbed.recovery.learner import Learner
     from testbed.recovery.lstm import Lstm
 
     spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
     learner = Learner(load_model(file, bench), examples, bench.seed, spare_s, emit)
     try:
-        yield Lstm(learner, bench.seed, live)
+        with one_thread():  # idle threads would spin on the core that the BS needs
+            yield Lstm(learner, bench.seed, live)
     finally:
         if learner.updates:
             save_model(folder / UPDATED_FILE, learner.network, Codebooks.of(bench))

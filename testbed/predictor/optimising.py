@@ -16,16 +16,21 @@ _REPORT_EVERY = 10
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """On one thread, so that one seed gives one model on any number of cores."""
+def one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """On one thread, so that one seed gives one model on any number of cores."""
+    with one_thread(), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def descent(
