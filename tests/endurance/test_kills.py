@@ -98,6 +98,7 @@ def check_training(folder, told):
 
 
 def check_campaign(folder, told):
+    told = [words for words in told if words[:1] == ["progress"]]  # orphaned workers print too
     acknowledged = round(6 * float(told[-1][1])) if told else 0
     done = {}
     if told or is_campaign(folder / "out"):
