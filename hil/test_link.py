@@ -7,15 +7,15 @@ import pytest
 
 import testbed
 from hil.nodes import STRONG_DB, adar1000_nodes
+from testbed.bench.calibration_tables import calibrated
 from testbed.bench.session import open_session
-from testbed.bench.tables import calibrated
 from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Established, Probes, Resolved
 from testbed.phy.codebook import Codebook
 from testbed.phy.layout import Layout
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes import Adjacent
+from testbed.recovery.schemes.adjacent import Adjacent
 
 _DROP_DB = 6
 _HOLD_S = 10

@@ -78,9 +78,8 @@ def test_commands_run(page, tmp_path):
 def test_every_command_is_documented():
     text = (ROOT / "docs/commands.md").read_text()
     assert [each for each in get_group(app).commands if f"| `{each}" not in text] == []
-    assert [
-        name for name in testbed.__all__ if name not in (ROOT / "docs/python.md").read_text()
-    ] == []
+    functions = (ROOT / "docs/python.md").read_text()
+    assert [name for name in testbed.__all__ if name not in functions] == []
 
 
 def test_every_setting_is_documented():

@@ -9,7 +9,7 @@ import testbed
 from testbed.calibration.table import load_table
 from testbed.core.bench_file import change_bench
 from testbed.report.digest import Digest
-from testbed.report.following import follow
+from testbed.report.follower import follow
 from tests.arrays import beam_losses_db
 from tests.benches import FROZEN
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from testbed.bench.serving import serve_bs
+from testbed.bench.bs_server import serve_bs
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError
@@ -63,7 +63,7 @@ def local_bs(bench: Bench) -> Iterator[Callable[[], str]]:
 
 def _silence_for_it(bench: Bench) -> None:
     """The BS was killed, perhaps with its watchdog, or could not reach its boards to mute them."""
-    from testbed.bench.silencing import silence_all, silence_board
+    from testbed.bench.shutdown import silence_all, silence_board
 
     if failures := silence_all(["bs"], partial(silence_board, bench), _PATIENCE_S)["failures"]:
         raise TestbedError(f"the BS may still be transmitting, so run `testbed off`: {failures[0]}")

@@ -32,7 +32,7 @@ def nodes_here(bench: Bench) -> list[Node]:
 
 def refuse_bad_plan(bench: Bench) -> None:
     if bench.backend != "sim":
-        from testbed.bench.plan import require_sound_plan
+        from testbed.bench.preflight import require_sound_plan
 
         require_sound_plan(bench, nodes_here(bench))
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from testbed.bench.bs_server import keys_for
+from testbed.bench.calibration_tables import calibrated, table_of
 from testbed.bench.local_bs import local_bs
 from testbed.bench.rig import Rig, nodes_here, open_rig, refuse_bad_plan
-from testbed.bench.serving import keys_for
-from testbed.bench.tables import calibrated, table_of
 from testbed.bench.timeline import Timeline
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import NODES

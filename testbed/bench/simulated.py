@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from testbed.bench.tables import calibrated
+from testbed.bench.calibration_tables import calibrated
 from testbed.core.config import Bench
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.bench.moving import move_and_wait
+from testbed.bench.positioners import move_and_wait
 from testbed.bench.session import Session, open_session
 from testbed.bench.timeline import Timeline
 from testbed.calibration.model import Range

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from testbed.bench.silencing import is_in_use, silence_all, silence_board
+from testbed.bench.shutdown import is_in_use, silence_all, silence_board
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.errors import BusyError

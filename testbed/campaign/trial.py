@@ -8,13 +8,13 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from testbed.bench.calibrating import calibrate
-from testbed.bench.comparing import compare
-from testbed.bench.holding import run
-from testbed.bench.sweeping import sweep
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import TRIALS, is_done
 from testbed.core.errors import SwitchedOffError, TestbedError
+from testbed.procedures.calibrate import calibrate
+from testbed.procedures.compare import compare
+from testbed.procedures.run import run
+from testbed.procedures.sweep import sweep
 
 _COMMANDS: dict[str, Callable[..., object]] = {
     "sweep": sweep,

@@ -5,7 +5,27 @@ import sys
 
 import typer
 
-from testbed.cli import analysing, calibrating, comparing, measuring, operating, sharing
+from testbed.cli.bs import bs
+from testbed.cli.calibrate import calibrate
+from testbed.cli.campaign import campaign
+from testbed.cli.compare import compare
+from testbed.cli.demo import demo
+from testbed.cli.detect import detect
+from testbed.cli.doctor import doctor
+from testbed.cli.emulate import emulate
+from testbed.cli.export import export
+from testbed.cli.forecast import forecast
+from testbed.cli.init import init
+from testbed.cli.keys import keys
+from testbed.cli.move import move
+from testbed.cli.off import off
+from testbed.cli.paper import paper
+from testbed.cli.pattern import pattern
+from testbed.cli.report import report
+from testbed.cli.run import run
+from testbed.cli.sweep import sweep
+from testbed.cli.train import train
+from testbed.cli.watch import watch
 from testbed.core.errors import InputError, TestbedError
 from testbed.core.text import printable
 
@@ -19,30 +39,30 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    measuring.demo,
-    operating.init,
-    measuring.sweep,
-    measuring.run,
-    calibrating.calibrate,
-    calibrating.pattern,
-    analysing.train,
-    comparing.compare,
-    comparing.forecast,
-    comparing.paper,
-    comparing.campaign,
-    sharing.watch,
-    sharing.report,
-    sharing.export,
-    analysing.detect,
-    operating.doctor,
-    operating.off,
-    operating.emulate,
-    operating.move,
-    operating.bs,
-    operating.keys,
+    demo,
+    init,
+    sweep,
+    run,
+    calibrate,
+    pattern,
+    train,
+    compare,
+    forecast,
+    paper,
+    campaign,
+    watch,
+    report,
+    export,
+    detect,
+    doctor,
+    off,
+    emulate,
+    move,
+    bs,
+    keys,
 ):
     # A negative position must not be taken for an option.
-    app.command(context_settings={"ignore_unknown_options": command is operating.move})(command)
+    app.command(context_settings={"ignore_unknown_options": command is move})(command)
 
 
 def _unwind(*_: object) -> None:

@@ -16,6 +16,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new run folder. Default: one under runs/.")
 ]
+NodeName = Annotated[str, typer.Option(help="Whose array: bs or ms.")]
+OnlyNode = Annotated[str | None, typer.Option(help="Only this node's boards: bs or ms.")]
 Seed = Annotated[int | None, typer.Option(help="Replaces the bench's seed.")]
 
 

@@ -11,7 +11,7 @@ from testbed.core.events import Emit
 from testbed.core.interfaces import Real
 from testbed.core.readings import Grid
 from testbed.predictor.network import HIDDEN, BeamLstm
-from testbed.predictor.optimising import optimise, seeded
+from testbed.predictor.optimiser import optimise, seeded
 
 _WINDOW, _BATCH = 6, 128
 _SOFTNESS_DB = 0.1  # one step ahead, a beam this far below the best counts 1/e as much

@@ -10,7 +10,7 @@ from testbed.core.errors import bad_value, reading
 from testbed.core.files import require_version, write_atomically
 from testbed.core.readings import Grid
 from testbed.predictor.network import Ranker
-from testbed.predictor.optimising import seeded
+from testbed.predictor.optimiser import seeded
 from testbed.predictor.setup import Setup
 
 _FORMAT, _FORMAT_VERSION = "beam-testbed lstm", 2

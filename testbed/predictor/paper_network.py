@@ -12,7 +12,7 @@ from testbed.core.events import Emit, TrainingStep
 from testbed.core.readings import Grid, Pair
 from testbed.predictor.examples import Example
 from testbed.predictor.history import PAPER_STEPS
-from testbed.predictor.optimising import seeded
+from testbed.predictor.optimiser import seeded
 
 _LAYERS, _CELLS, _DROPOUT, _BATCH = 4, 50, 0.2, 16
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from testbed.core.events import Emit, Learning
 from testbed.predictor.examples import Example
 from testbed.predictor.network import Ranker
-from testbed.predictor.updating import update
+from testbed.predictor.online_update import update
 
 _JUDGED_ON = 24  # recoveries
 _LOSSES_TO_DOUBT, _WINS_TO_TRUST = 10, 12

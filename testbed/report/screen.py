@@ -11,7 +11,7 @@ from rich.text import Text
 
 from testbed.core.sweeps import Sweep
 from testbed.core.text import printable
-from testbed.report.following import Follower
+from testbed.report.follower import Follower
 from testbed.report.score_tables import probe_time
 
 _SHADES, _PLAIN_SHADES = " ·░▒▓█", " .:+*#"

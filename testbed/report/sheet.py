@@ -8,10 +8,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from testbed.bench.reproducing import with_trigger_costs
 from testbed.calibration.table import TABLE_FILE, load_table
 from testbed.campaign.results import is_campaign, open_campaign
 from testbed.core.board_config import NODES
+from testbed.procedures.paper import with_trigger_costs
 from testbed.report import (
     array_figures,
     campaign_figures,

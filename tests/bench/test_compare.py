@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench import comparing
-from testbed.bench.choosing import NAMES
-from testbed.bench.replaying import Replay
+from testbed.bench.replay import Replay
+from testbed.bench.schemes import NAMES
 from testbed.core.events import Probes
+from testbed.procedures import compare as comparing
 from testbed.runs.scores import LEADING
 from tests.benches import (
     ROOT,

@@ -1,7 +1,7 @@
 import pytest
 
 import testbed
-from testbed.bench.choosing import NAMES
+from testbed.bench.schemes import NAMES
 from testbed.predictor.milan import read_activity
 
 QUICK = {"paper_epochs": 3, "training_steps": 5, "learn_s": 60, "hold_s": 30}

@@ -8,7 +8,7 @@ import numpy as np
 import tomli_w
 
 import testbed
-from testbed.report.following import follow
+from testbed.report.follower import follow
 from tests.benchmarks.timing import interleaved_medians_s, scratch, table
 from tests.signals import one_block
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import testbed
-from testbed.bench.choosing import Schemes
+from testbed.bench.schemes import Schemes
 from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Timed

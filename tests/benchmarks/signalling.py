@@ -19,11 +19,12 @@ from testbed.core.events import Timed, ignore
 from testbed.phy.layout import Layout
 from testbed.phy.tracking import Measurement
 from testbed.predictor.network import Ranker
-from testbed.predictor.optimising import one_thread
+from testbed.predictor.optimiser import one_thread
 from testbed.predictor.paper_network import PaperNetwork
 from testbed.recovery.learner import Learner
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.lstm import Lstm, PaperLstm
+from testbed.recovery.schemes.lstm import Lstm
+from testbed.recovery.schemes.paper_lstm import PaperLstm
 from tests.benchmarks.timing import scratch, table
 
 ROUNDS, EACH = 10, 50

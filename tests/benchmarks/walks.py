@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import testbed
-from testbed.bench.reproducing import CLAIMS, with_trigger_costs
 from testbed.core.events import EpisodeStarted, PhaseStarted, Resolved
+from testbed.procedures.paper import CLAIMS, with_trigger_costs
 from testbed.report.score_tables import LEADING, LINK
 from tests.benchmarks.seeds import COLUMNS, each_of, means, shown, titles
 from tests.benchmarks.timing import scratch, table

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench.moving import move_and_wait
+from testbed.bench.positioners import move_and_wait
 from testbed.core.errors import DeviceError, InputError, TestbedError
 from testbed.drivers import grbl
 from testbed.drivers.grbl import Grbl

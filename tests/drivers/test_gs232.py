@@ -1,6 +1,6 @@
 import pytest
 
-from testbed.bench.moving import move_and_wait
+from testbed.bench.positioners import move_and_wait
 from testbed.core.errors import DeviceError
 from testbed.drivers import gs232
 from tests.boards import STILL, open_pair

@@ -6,7 +6,7 @@ import pytest
 
 import testbed
 from testbed.bench import hardware
-from testbed.bench.plan import problems
+from testbed.bench.preflight import problems
 from testbed.core.bench_file import change_bench
 from testbed.core.errors import DeviceError
 from testbed.emulator import used

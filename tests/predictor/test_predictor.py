@@ -3,16 +3,16 @@ import pytest
 import safetensors.torch
 import torch
 
-from testbed.bench.training import check_model
+from testbed.bench.models import check_model
 from testbed.core.errors import InputError
 from testbed.core.events import ignore
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.predictor.examples import Example
-from testbed.predictor.fitting import fit
 from testbed.predictor.history import FLOOR_DB, History
 from testbed.predictor.model_file import save_model
 from testbed.predictor.network import Ranker
 from testbed.predictor.setup import Setup
+from testbed.predictor.training import fit
 from tests.benches import bench_with
 from tests.recovery.scripted import lstm_of
 

@@ -10,7 +10,7 @@ from testbed.core.readings import Grid, Reading
 from testbed.phy.layout import Beams, Layout
 from testbed.recovery.learner import Learner
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.lstm import Lstm
+from testbed.recovery.schemes.lstm import Lstm
 from testbed.sim.clock import SimClock
 from tests.benches import bench_with
 

@@ -6,7 +6,8 @@ import pytest
 
 from testbed.core.events import Established, Paused, Resolved, Threshold, Triggered
 from testbed.core.readings import Pair, Reading
-from testbed.recovery.schemes import Adjacent, Exhaustive
+from testbed.recovery.schemes.adjacent import Adjacent
+from testbed.recovery.schemes.exhaustive import Exhaustive
 from testbed.recovery.trigger import Trigger
 from tests.benches import bench_with
 from tests.recovery.scripted import GRID, Scripted, rings

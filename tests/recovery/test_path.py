@@ -6,9 +6,10 @@ from testbed.core.events import EpisodeStarted
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Pair, Reading
 from testbed.predictor.network import Ranker
-from testbed.predictor.optimising import seeded
+from testbed.predictor.optimiser import seeded
 from testbed.predictor.paper_network import PaperNetwork
-from testbed.recovery.lstm import Lstm, PaperLstm
+from testbed.recovery.schemes.lstm import Lstm
+from testbed.recovery.schemes.paper_lstm import PaperLstm
 from tests.recovery.scripted import GRID, Scripted, lstm_of, rings
 
 

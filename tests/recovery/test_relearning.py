@@ -33,8 +33,8 @@ def test_it_says_that_it_is_relearning_and_then_learns_from_its_own_searches():
 
 
 def test_a_retrained_model_that_is_no_better_is_not_taken_up(monkeypatch):
-    monkeypatch.setattr("testbed.predictor.updating._RATE", 0)
-    monkeypatch.setattr("testbed.predictor.updating._STEPS", 2)
+    monkeypatch.setattr("testbed.predictor.online_update._RATE", 0)
+    monkeypatch.setattr("testbed.predictor.online_update._STEPS", 2)
     notes, network = [], untrained()
     alternating(55, scheme := lstm_of(network, notes.append))
     assert [note.change for note in notes if isinstance(note, Learning)] == ["relearning", "kept"]

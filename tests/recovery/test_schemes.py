@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench.choosing import NAMES, build_scheme
+from testbed.bench.schemes import NAMES, build_scheme
 from testbed.core.events import Combined, Established, Paused, Triggered, ignore
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.phy.codebook import beam_azimuths_deg
 from testbed.predictor.examples import Example
-from testbed.predictor.fitting import fit
 from testbed.predictor.history import FLOOR_DB, History
-from testbed.recovery.schemes import Adjacent
+from testbed.predictor.training import fit
+from testbed.recovery.schemes.adjacent import Adjacent
 from tests.benches import bench_with
 from tests.recovery.scripted import Scripted, lstm_of, rings
 

@@ -1,0 +1,1 @@
+"""What stands behind a bench: one class for each value of `backend`."""

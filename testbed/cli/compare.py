@@ -1,0 +1,44 @@
+"""The `compare` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import testbed
+from testbed.cli.options import Json, Out, Seed, show
+
+
+def compare(
+    source: Annotated[str, typer.Argument(help="A path trace (.npz), a bench or a run folder.")],
+    schemes: Annotated[
+        str | None, typer.Option(help="Names with commas. Default: all but paper-lstm.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="A trained model for lstm.")] = None,
+    sweeps: Annotated[int | None, typer.Option(help="Learn from only this many sweeps.")] = None,
+    probe_s: Annotated[
+        float | None,
+        typer.Option(help="Seconds a probe. Default: 200e-6, or the source's."),
+    ] = None,
+    out: Out = None,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Replay the same blockages to each recovery scheme, and score them."""
+    from testbed.cli.progress import Display
+    from testbed.cli.scores import scores_text
+
+    with Display() as display:
+        result = testbed.compare(
+            source,
+            schemes=schemes,
+            model=model,
+            sweeps=sweeps,
+            probe_s=probe_s,
+            seed=seed,
+            out=out,
+            on_event=display,
+        )
+    result["report"] = str(testbed.write_report(result["run"]))
+    scores = scores_text(result, f"Replayed from {result['origin']} SNR maps")
+    show(result, as_json, f"\n{scores}Report: {result['report']}")

@@ -1,0 +1,24 @@
+"""The `train` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import testbed
+from testbed.cli.options import Json, show
+
+
+def train(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new model file.")],
+    seed: int = 0,
+    steps: Annotated[int | None, typer.Option(help="Default: the first run's bench's.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train the LSTM on the Mode I sweeps of recorded runs."""
+    from testbed.cli.progress import Display
+
+    with Display() as display:
+        result = testbed.train(runs, out, seed=seed, steps=steps, on_event=display)
+    show(result, as_json, f"Model: {result['model']}, from {result['examples']} failures")

@@ -1,0 +1,1 @@
+"""The recovery schemes that ship with the testbed, one to a file."""

@@ -1,0 +1,36 @@
+"""Mode I's sweeps, in an order that meets the ways out while the blocker is still there."""
+
+import heapq
+from collections.abc import Sequence
+
+from testbed.core.readings import Pair, Purpose, Reading
+from testbed.phy.layout import Layout
+from testbed.recovery.schemes.base import Proposals
+from testbed.recovery.schemes.exhaustive import Exhaustive
+
+_BLOCKAGE_S = 0.5  # about how long a walker shades a path
+_LIKELY_SHARE = 1 / 32  # of the pairs
+
+
+class Recording(Exhaustive):
+    """A sweep too long for a blockage starts with the strongest pairs of the opening sweep.
+
+    `probe_s` is the least that a probe takes, for a replay, whose opening sweep takes no time.
+    """
+
+    def __init__(self, layout: Layout, probe_s: float) -> None:
+        super().__init__(layout)
+        self._probe_s = probe_s
+        self._likely: list[Pair] = []
+
+    def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
+        if purpose != "sweep":
+            return
+        sweep_s = max(readings[-1].time_s - readings[0].time_s, len(readings) * self._probe_s)
+        count = round(len(readings) * _LIKELY_SHARE) if sweep_s > _BLOCKAGE_S else 0
+        likely = heapq.nlargest(count, readings, key=lambda reading: reading.level_db)
+        self._likely = sorted(each.pair for each in likely if each.is_heard)  # BS beam by BS beam
+
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+        for pairs in super().search(failed, usable_db, misses):
+            yield list(dict.fromkeys([*self._likely, *pairs]))
