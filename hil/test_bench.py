@@ -7,7 +7,7 @@ import testbed
 from hil.nodes import UNHEARD_DB, adar1000_nodes, open_nodes
 from testbed.core.bench_file import change_bench
 from testbed.core.board_config import NODES
-from testbed.core.interfaces import Stager
+from testbed.core.devices import Stager
 from testbed.drivers.adar1000_registers import RAM_BEAMS
 from testbed.nodes.terms import radio_settings
 

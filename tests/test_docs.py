@@ -10,7 +10,7 @@ from typer.main import get_group
 
 import testbed
 from testbed.cli.main import app
-from testbed.core import board_config, config, sim_config
+from testbed.core import array_config, board_config, config, experiment_config, sim_config
 from testbed.core.section import Section
 from tests.benches import ROOT
 
@@ -84,7 +84,8 @@ def test_every_command_is_documented():
 
 def test_every_setting_is_documented():
     text = (ROOT / "docs/bench-file.md").read_text()
-    classes = [*vars(config).values(), *vars(sim_config).values(), *vars(board_config).values()]
+    modules = array_config, board_config, config, experiment_config, sim_config
+    classes = [each for module in modules for each in vars(module).values()]
     sections = [each for each in classes if isinstance(each, type) and issubclass(each, Section)]
     keys = {key for section in sections for key in section.model_fields}
     assert len(keys) > 50

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
+from testbed.core.devices import Beamformer, Device, Identity, Stager
 from testbed.core.errors import bad_value
-from testbed.core.interfaces import Beamformer, Complex, Device, Identity, Stager
+from testbed.core.interfaces import Complex
 from testbed.phy.arrays import Geometry
 from testbed.sim.imperfections import virtual_serial
 
 if TYPE_CHECKING:
-    from testbed.calibration.table import Table
+    from testbed.calibration.table import CalibrationTable
 
 
-def table_of(bench: Bench, node: Node) -> "Table | None":
+def table_of(bench: Bench, node: Node) -> "CalibrationTable | None":
     if (file := bench.station(node).calibration.table) is None:
         return None
     from testbed.calibration.table import load_table
@@ -32,7 +33,7 @@ def planned_arrays(bench: Bench, nodes: Sequence[Node]) -> dict[str, Identity]:
     }
 
 
-def _described(bench: Bench, node: Node, table: "Table") -> Identity:
+def _described(bench: Bench, node: Node, table: "CalibrationTable") -> Identity:
     file = bench.station(node).calibration.table
     assert file
     digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
@@ -59,7 +60,7 @@ def serial_among(bench: Bench, node: Node, devices: dict[str, Identity]) -> str:
     return str(bench.station(node).board.serial or array.get("serial") or radio.get("serial", ""))
 
 
-def require_serial(bench: Bench, node: Node, table: "Table", serial: str) -> None:
+def require_serial(bench: Bench, node: Node, table: "CalibrationTable", serial: str) -> None:
     if table.serial != serial:
         remedy = f"the {node.upper()}'s board is {serial}, so calibrate that one or name its table"
         raise bad_value(bench.station(node).calibration.table, "serial", table.serial, remedy)
@@ -77,7 +78,9 @@ def calibrated(bench: Bench, node: Node, radio: Device, array: Beamformer) -> Be
 class _Calibrated:
     """Corrects codebooks. Arbitrary weights go to the channels as they are."""
 
-    def __init__(self, bench: Bench, node: Node, table: "Table", array: Beamformer) -> None:
+    def __init__(
+        self, bench: Bench, node: Node, table: "CalibrationTable", array: Beamformer
+    ) -> None:
         self._table, self._array = table, array
         self._geometry = Geometry.of(bench.station(node).array, bench.signal.carrier_hz)
         self._description = _described(bench, node, table)

@@ -6,7 +6,7 @@ from typing import Any
 
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
-from testbed.core.interfaces import Beamformer, Positioner
+from testbed.core.devices import Beamformer, Positioner
 from testbed.drivers import libiio
 from testbed.drivers.ad936x import Ad936xReceiver, Ad936xTransmitter
 from testbed.drivers.adf4159 import Adf4159

@@ -8,7 +8,7 @@ from pathlib import Path
 from testbed.core.config import Bench
 from testbed.core.errors import TestbedError
 from testbed.core.events import Emit
-from testbed.core.interfaces import Scheme
+from testbed.core.scheme import Scheme
 from testbed.nodes.sampler import Sampler
 from testbed.phy.layout import Layout
 from testbed.predictor.examples import Example

@@ -3,9 +3,10 @@
 from typing import Literal
 
 from testbed.bench.session import Session
+from testbed.core.devices import Positioner
 from testbed.core.errors import DeviceError
 from testbed.core.events import Moved
-from testbed.core.interfaces import Clock, Positioner
+from testbed.core.interfaces import Clock
 from testbed.core.positioner_config import Rail
 
 _POLL_S = 0.4  # a poll is two status requests, and GRBL asks for at most five a second

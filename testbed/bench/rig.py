@@ -8,8 +8,8 @@ from testbed.bench.simulated_ms import SimulatedMs
 from testbed.bench.timeline import Timeline
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
+from testbed.core.devices import Beamformer, Positioner, Receiver
 from testbed.core.errors import bad_value
-from testbed.core.interfaces import Beamformer, Positioner, Receiver
 from testbed.nodes.terms import ONE_RADIO_TWICE
 from testbed.sim.clock import SimClock
 

@@ -10,10 +10,11 @@ from typing import get_args
 import numpy as np
 
 from testbed.bench.models import MODEL_FILE, fit_examples, learning_lstm, require_examples
-from testbed.core.config import Bench, SchemeName
+from testbed.core.config import Bench
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit
-from testbed.core.interfaces import Scheme
+from testbed.core.experiment_config import SchemeName
+from testbed.core.scheme import Scheme
 from testbed.nodes.sampler import Sampler
 from testbed.phy.codebook import Codebook
 from testbed.phy.layout import Layout
@@ -26,7 +27,7 @@ from testbed.recovery.schemes.exhaustive import Exhaustive
 from testbed.recovery.schemes.iterative import Iterative
 from testbed.recovery.schemes.last_good import LastGood
 from testbed.recovery.schemes.metaheuristic import Metaheuristic
-from testbed.recovery.schemes.table import Table
+from testbed.recovery.schemes.table import LookupTable
 
 NAMES: tuple[str, ...] = get_args(get_args(SchemeName)[0])
 _PLAIN: dict[str, Callable[[Layout], Scheme]] = {
@@ -100,7 +101,7 @@ def build_scheme(
     if name == "metaheuristic":
         return Metaheuristic(layout, np.random.default_rng(bench.seed))
     if name == "table":
-        return Table(layout, examples)
+        return LookupTable(layout, examples)
     if name == "paper-lstm":
         from testbed.predictor.paper_network import fit_paper  # torch takes a second to import
         from testbed.recovery.schemes.paper_lstm import PaperLstm

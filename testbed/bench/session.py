@@ -17,8 +17,9 @@ from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import NODES
 from testbed.core.clock import WallClock
 from testbed.core.config import Bench
+from testbed.core.devices import Stager, Stepper
 from testbed.core.events import Emit
-from testbed.core.interfaces import Clock, Stager, Stepper
+from testbed.core.interfaces import Clock
 from testbed.core.outbox import Outbox
 from testbed.link.client import Client
 from testbed.nodes.early_sampler import EarlySampler

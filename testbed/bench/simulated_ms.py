@@ -1,7 +1,7 @@
 """Wires the `sim` backend's devices into an MS."""
 
 from testbed.core.config import Bench
-from testbed.core.interfaces import Positioner
+from testbed.core.devices import Positioner
 from testbed.sim.air import Air
 from testbed.sim.clock import SimClock
 from testbed.sim.devices import SimArray, SimPositioner, SimReceiver

@@ -9,9 +9,9 @@ import numpy as np
 from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
 from testbed.core.config import Bench
+from testbed.core.devices import Identity
 from testbed.core.errors import InputError, bad_value
 from testbed.core.events import Probes
-from testbed.core.interfaces import Identity
 from testbed.core.sim_config import Sim
 from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import Run, open_run

@@ -7,14 +7,14 @@ import numpy as np
 from testbed.calibration.elements import fit_elements
 from testbed.calibration.model import Range, mismatch_db
 from testbed.calibration.signs import as_wired
-from testbed.calibration.table import Table
+from testbed.calibration.table import CalibrationTable
 from testbed.core.interfaces import Complex, Real
 
 _NOTABLE_DEG, _NOTABLE_DB = 15, 3
 
 
 def compare(
-    table: Table, range_: Range, angle_deg: float, weights: Complex, power: Real
+    table: CalibrationTable, range_: Range, angle_deg: float, weights: Complex, power: Real
 ) -> dict[str, Any]:
     """The gain that the table now loses towards the probe, and the channels that have changed."""
     channels = table.channels

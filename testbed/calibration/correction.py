@@ -4,12 +4,12 @@ import numpy as np
 
 from testbed.calibration.model import coupling_matrix, neighbours_of
 from testbed.calibration.signs import as_wired
-from testbed.calibration.table import Table
+from testbed.calibration.table import CalibrationTable
 from testbed.core.interfaces import Complex
 from testbed.phy.arrays import Geometry, peak_norm, unit_norm
 
 
-def corrected(table: Table, geometry: Geometry, ideal: Complex) -> Complex:
+def corrected(table: CalibrationTable, geometry: Geometry, ideal: Complex) -> Complex:
     """Beams x channels, for the most gain.
 
     A receiver trusts weak channels less. A transmitter does not turn them down, which would only
@@ -28,7 +28,7 @@ def corrected(table: Table, geometry: Geometry, ideal: Complex) -> Complex:
     return unit_norm(_through_gain_curve(table, as_wired(weights, reversed_)))
 
 
-def _through_gain_curve(table: Table, weights: Complex) -> Complex:
+def _through_gain_curve(table: CalibrationTable, weights: Complex) -> Complex:
     if not table.gain_curve:
         return weights
     points = sorted((each.asked_db, each.made_db, each.phase_deg) for each in table.gain_curve)

@@ -11,14 +11,14 @@ from testbed.calibration.methods import METHODS, coded_patterns
 from testbed.calibration.readings import Readings, batch_of
 from testbed.calibration.recipe import Recipe
 from testbed.calibration.signs import as_wired, fit_with_signs
-from testbed.core import config
+from testbed.core.array_config import Array
 from testbed.core.events import Emit, Use
 from testbed.core.interfaces import Complex, Real
 
 _BATCH = 32
 
 
-class Stand(Protocol):
+class ArrayUnderTest(Protocol):
     """The array under test, on something that turns it, with a probe that stays put."""
 
     def turn_to(self, angle_deg: float) -> None: ...
@@ -28,7 +28,7 @@ class Stand(Protocol):
 
 
 def planned_angles(
-    recipe: Recipe, array: config.Array, probe_azimuth_deg: float
+    recipe: Recipe, array: Array, probe_azimuth_deg: float
 ) -> list[tuple[Use, float]]:
     """Whole degrees, which every turntable can reach. The check lies between two fitted angles."""
     if recipe.angles == 1:
@@ -52,7 +52,13 @@ def precision_deg(fit: ElementFit) -> float:
 
 class Routine:
     def __init__(
-        self, recipe: Recipe, elements: int, stand: Stand, readings: Readings, seed: int, emit: Emit
+        self,
+        recipe: Recipe,
+        elements: int,
+        stand: ArrayUnderTest,
+        readings: Readings,
+        seed: int,
+        emit: Emit,
     ) -> None:
         self._recipe, self._elements, self._stand = recipe, elements, stand
         self._readings, self._emit = readings, emit

@@ -81,7 +81,7 @@ class Channel(Section):
         return Phasor(gain_db=self.gain_db, phase_deg=self.phase_deg).value
 
 
-class Table(Section):
+class CalibrationTable(Section):
     format_version: Literal[1, 2]
     serial: str
     carrier_hz: float
@@ -141,18 +141,18 @@ class Table(Section):
         return found
 
 
-def save_table(file: Path, table: Table) -> None:
+def save_table(file: Path, table: CalibrationTable) -> None:
     heading = "# Each channel's gain and phase are its own error, against the array's mean.\n"
     write_atomically(
         file, (heading + tomli_w.dumps(table.model_dump(mode="json", exclude_none=True))).encode()
     )
 
 
-def load_table(file: Path, bench: Bench, node: Node) -> Table:
+def load_table(file: Path, bench: Bench, node: Node) -> CalibrationTable:
     """A table that suits the bench's frequency and array. The caller checks its serial."""
     again = f"make one with `testbed calibrate BENCH --node {node}`"
     remedy = f"{again}, or remove {node}.calibration.table"
-    table = validate(Table, file, read_toml(file, file, remedy, FORMAT_VERSION))
+    table = validate(CalibrationTable, file, read_toml(file, file, remedy, FORMAT_VERSION))
     station, carrier_hz = bench.station(node), bench.signal.carrier_hz
     if not math.isclose(table.carrier_hz, carrier_hz, rel_tol=_FREQUENCY_TOLERANCE):
         raise bad_value(
@@ -184,7 +184,9 @@ def connectors(bench: Bench, node: Node) -> list[str]:
     return [named[element] for element in range(station.array.elements)]
 
 
-def _check_version_1_wiring(file: Path, table: Table, bench: Bench, node: Node, again: str) -> None:
+def _check_version_1_wiring(
+    file: Path, table: CalibrationTable, bench: Bench, node: Node, again: str
+) -> None:
     for at, (channel, wanted) in enumerate(
         zip(table.channels, connectors(bench, node), strict=True)
     ):

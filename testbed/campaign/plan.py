@@ -14,8 +14,9 @@ from pydantic import Field, field_validator, model_validator
 
 from testbed.core.bench_file import change_bench, load_bench, paths_of, with_paths_from
 from testbed.core.board_config import Node
-from testbed.core.config import Bench, SchemeName
+from testbed.core.config import Bench
 from testbed.core.errors import InputError, reading
+from testbed.core.experiment_config import SchemeName
 from testbed.core.section import AnyCase, Section, refuse
 from testbed.core.toml_file import read_toml, validate
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from testbed.cli.options import table
 from testbed.report import score_tables
-from testbed.report.score_tables import LEADING, LINK, OUTAGES, SUCCESSES, Cell, Column
+from testbed.report.score_tables import LEADING, LINK, OUTAGES, SUCCESSES, Column, ScoreCell
 
 
 def scores_text(result: Mapping[str, Any], heading: str) -> str:
@@ -34,7 +34,9 @@ def _without_intervals(schemes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: score | {"intervals": {}} for name, score in schemes.items()}
 
 
-def _table(rows: dict[str, list[Cell]], columns: dict[str, Column], corner: str = "scheme") -> str:
+def _table(
+    rows: dict[str, list[ScoreCell]], columns: dict[str, Column], corner: str = "scheme"
+) -> str:
     lines = [[corner, *(column.title for column in columns.values())]]
     for name, cells in rows.items():
         lines.append([name, *(each.value for each in cells)])

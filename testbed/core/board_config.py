@@ -24,7 +24,7 @@ def _check_uri(uri: str | None, *schemes: str) -> str | None:
     return uri
 
 
-class Radio(Section):
+class RadioConfig(Section):
     uri: str | None = None
     serial: str | None = Field(None, min_length=4)
     channels: tuple[Annotated[int, Field(ge=0, le=3)], ...] = Field((0,), min_length=1)
@@ -70,7 +70,7 @@ class Converter(Section):
         return carrier_hz + (self.if_hz if self.lo_side == "high" else -self.if_hz)
 
 
-class Chip(Section):
+class ChipWiring(Section):
     """`elements` are those on its channels 0 to 3, and -1 marks an unused channel."""
 
     label: str
@@ -94,7 +94,7 @@ class Board(Section):
     driver: Annotated[str, AnyCase] = "adar1000"
     uri: str | None = None
     serial: str | None = None
-    chips: tuple[Chip, ...] | None = Field(None, min_length=1, max_length=256)
+    chips: tuple[ChipWiring, ...] | None = Field(None, min_length=1, max_length=256)
     phase_sign: Literal[1, -1] = 1
     beams_from: Annotated[Literal["ram", "registers"], AnyCase] = "ram"
     stepping: Annotated[Literal["timed", "single"], AnyCase] = "timed"
@@ -102,10 +102,10 @@ class Board(Section):
     amplifiers: Amplifiers | None = None
     options: dict[str, str | int | float | bool] = Field(default_factory=dict)
 
-    def wiring(self, elements: int) -> tuple[Chip, ...]:
+    def wiring(self, elements: int) -> tuple[ChipWiring, ...]:
         """By default the elements fill chips in order, and chips fill select lines."""
         return self.chips or tuple(
-            Chip(
+            ChipWiring(
                 label=f"csb{first // 16 + 1}_chip{first // 4 % 4 + 1}",
                 elements=tuple(range(first, min(first + 4, elements))),
                 select=first // 16,

@@ -1,39 +1,23 @@
 """A bench: two nodes, the signal between them and the experiment. See docs/bench-file.md."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from testbed.core.addresses import host_of
-from testbed.core.board_config import Board, Converter, Node, Radio
+from testbed.core.array_config import Array
+from testbed.core.board_config import Board, Converter, Node, RadioConfig
 from testbed.core.emulator_config import Emulator
+from testbed.core.experiment_config import Experiment, TriggerConfig
 from testbed.core.positioner_config import Rail, Turntable
 from testbed.core.readings import Grid
-from testbed.core.section import AnyCase, Coordinate, Section, between, refuse
+from testbed.core.section import AnyCase, Section, between, refuse
 from testbed.core.sim_config import Sim
 
-MAX_ELEMENTS = 256
 MAX_PAIRS = 65_536
 # A PSS further off than this leaves the 256 subcarriers that are sampled.
 MAX_CFO_SUBCARRIERS = 48
-
-SchemeName = Annotated[
-    Literal[
-        "exhaustive",
-        "iterative",
-        "metaheuristic",
-        "adjacent",
-        "aggregation",
-        "backup",
-        "last-good",
-        "table",
-        "paper-lstm",
-        "lstm",
-        "oracle",
-    ],
-    AnyCase,
-]
 
 
 class Signal(Section):
@@ -63,44 +47,6 @@ class Signal(Section):
         return self
 
 
-class Array(Section):
-    elements: int = between(8, 1, MAX_ELEMENTS)
-    radius_m: float | None = between(None, 1e-4, 10)
-    positions_m: tuple[tuple[Coordinate, Coordinate, Coordinate], ...] | None = Field(
-        None, min_length=1, max_length=MAX_ELEMENTS
-    )
-    element: Annotated[Literal["isotropic", "patch"], AnyCase] = "isotropic"
-    facing_deg: float | None = between(None, -360, 360)
-    phase_bits: int = between(7, 1, 16)
-    gain_step_db: float = between(0.5, 0.01, 20)
-    gain_range_db: float = between(31, 0, 100)
-    codebook: Annotated[Literal["flat", "cascaded"], AnyCase] = "flat"
-    beams: int | None = between(None, 1, 1024)
-    elevation_deg: float = between(0, -90, 90)
-    span_deg: float = between(360, 1, 360)
-
-    @property
-    def beam_count(self) -> int:
-        # N beams on an N-element ring leave 6.5 dB holes between them.
-        return self.beams or 2 * self.elements
-
-    @model_validator(mode="before")
-    @classmethod
-    def _count_positions(cls, table: Any) -> Any:
-        if isinstance(table, dict) and isinstance(table.get("positions_m"), list | tuple):
-            return {"elements": len(table["positions_m"]), **table}
-        return table
-
-    @model_validator(mode="after")
-    def _one_geometry(self) -> Self:
-        if self.positions_m and len(self.positions_m) != self.elements:
-            remedy = f"positions_m lists {len(self.positions_m)}, so remove elements"
-            raise refuse("elements", self.elements, remedy)
-        if self.positions_m and self.radius_m:
-            raise refuse("radius_m", self.radius_m, "give either radius_m or positions_m")
-        return self
-
-
 class Calibration(Section):
     """The probe is the other node, as this array sees it before it is turned."""
 
@@ -113,7 +59,7 @@ class Calibration(Section):
 class Station(Section):
     calibration: Calibration = Calibration()
     array: Array = Array()
-    radio: Radio = Radio()
+    radio: RadioConfig = RadioConfig()
     converter: Converter | None = None
     board: Board = Board()
 
@@ -149,7 +95,7 @@ class Station(Section):
         return self
 
 
-class BaseStation(Station):
+class BsConfig(Station):
     tx_gain_db: float = between(-10, -89.75, 0)
     max_tx_gain_db: float = between(-10, -89.75, 0)
     beamforming: Annotated[Literal["analog", "digital"], AnyCase] = "analog"
@@ -166,7 +112,7 @@ class BaseStation(Station):
         return self
 
 
-class Mobile(Station):
+class MsConfig(Station):
     rx_gain_db: float = between(40, -10, 73)
 
 
@@ -185,40 +131,6 @@ class Link(Section):
         return address
 
 
-class Trigger(Section):
-    threshold_se: float = between(2, 0.1, 30)
-    drop_db: float | None = between(None, 0.5, 60)
-    hysteresis_db: float = between(1, 0, 30)
-    omega_db: float = between(2, 0, 30)
-    se_max: float = between(10, 0.1, 30)
-    failure_count: int = between(1, 1, 1000)
-    failure_timer_s: float = between(0.2, 1e-4, 3600)
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
-        if self.threshold_se >= self.se_max:
-            remedy = f"no link can exceed se_max ({self.se_max:g}), so lower it"
-            raise refuse("threshold_se", self.threshold_se, remedy)
-        if self.drop_db is not None and self.drop_db <= self.hysteresis_db:
-            remedy = f"make it larger than hysteresis_db ({self.hysteresis_db:g})"
-            raise refuse("drop_db", self.drop_db, remedy)
-        return self
-
-
-class Experiment(Section):
-    schemes: tuple[SchemeName, ...] = Field(("lstm",), min_length=1)
-    learn_s: float | None = between(None, 0, 1e6)
-    hold_s: float | None = between(None, 0, 1e6)
-    turns: int = between(10, 1, 10_000)
-    monitor_s: float = between(0.05, 1e-3, 30)
-    backoff_s: float = between(0.2, 1e-3, 3600)
-    max_backoff_s: float = between(2, 1e-3, 3600)
-    training_steps: int = between(600, 1, 1_000_000)
-    paper_epochs: int = between(350, 1, 10_000)
-    keep_iq: int = between(0, 0, 1024)
-    pa_mw: float = between(20, 0, 1e5)
-
-
 class Bench(Section):
     format_version: Literal[1] = 1
     backend: Annotated[Literal["sim", "emulated", "hardware"], AnyCase] = "sim"
@@ -226,10 +138,10 @@ class Bench(Section):
     notes: str = ""
     seed: int = between(0, 0, 2**32 - 1)
     signal: Signal = Signal()
-    bs: BaseStation = BaseStation()
-    ms: Mobile = Mobile()
+    bs: BsConfig = BsConfig()
+    ms: MsConfig = MsConfig()
     link: Link = Link()
-    trigger: Trigger = Trigger()
+    trigger: TriggerConfig = TriggerConfig()
     experiment: Experiment = Experiment()
     turntable: Turntable | None = None
     rail: Rail | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from testbed.core.interfaces import Identity
+from testbed.core.devices import Identity
 from testbed.core.readings import Pair, Purpose, Reading, Status
 
 Outcome = Literal["recovered", "cleared", "degraded", "reconnected", "unresolved", "fault"]

@@ -10,7 +10,7 @@ from testbed.core.grbl_settings import STOCK
 from testbed.core.section import AnyCase, Section, between, refuse
 
 
-class Positioner(Section):
+class PositionerConfig(Section):
     """Positions are in the controller's own units: degrees for GS-232, millimetres for GRBL."""
 
     driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "grbl"
@@ -20,7 +20,7 @@ class Positioner(Section):
     homing: Annotated[Literal["switches", "none"], AnyCase] = "switches"
 
 
-class Turntable(Positioner):
+class Turntable(PositionerConfig):
     driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "gs232"
     speed: float = between(6, 0.01, 10_000)
     node: Annotated[Node, AnyCase] = "ms"
@@ -32,7 +32,7 @@ class Turntable(Positioner):
         return self.units_per_deg or (-1 if self.driver == "gs232" else 1)
 
 
-class Rail(Positioner):
+class Rail(PositionerConfig):
     travel: float = between(1000, -100_000, 100_000)
     pause_s: float = between(1, 0, 3600)
 

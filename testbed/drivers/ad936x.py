@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from testbed.core import board_config
+from testbed.core.devices import Identity, RadioSettings
 from testbed.core.errors import DeviceError, SwitchedOffError, bad_value
-from testbed.core.interfaces import Complex, Identity, RadioSettings
+from testbed.core.interfaces import Complex
 from testbed.drivers import libiio
 from testbed.drivers.ad936x_chip import MIN_TX_GAIN_DB, Transceivers
 from testbed.drivers.connection import Connection
@@ -23,7 +24,7 @@ _SCRATCH = 0x80000008
 class _Radio:
     _transmits: bool
 
-    def __init__(self, name: str, radio: board_config.Radio, timeout_s: float) -> None:
+    def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
         self._name, self._channels = name, radio.channels
         self._serial: str | None = None
         self._wanted: RadioSettings | None = None
@@ -137,7 +138,7 @@ class Ad936xTransmitter(_Radio):
     _transmits = True
 
     def __init__(
-        self, name: str, radio: board_config.Radio, timeout_s: float, max_gain_db: float
+        self, name: str, radio: board_config.RadioConfig, timeout_s: float, max_gain_db: float
     ) -> None:
         super().__init__(name, radio, timeout_s)
         self._max_gain_db = max_gain_db

@@ -4,8 +4,8 @@ import errno
 from typing import Any
 
 from testbed.core import board_config
+from testbed.core.devices import Identity, RadioSettings
 from testbed.core.errors import DeviceError, bad_value
-from testbed.core.interfaces import Identity, RadioSettings
 from testbed.drivers import ad936x_reset, libiio
 from testbed.drivers.attributes import Attributes, RefusedError
 from testbed.drivers.deadline import RefillDeadline
@@ -17,7 +17,7 @@ _RX_LO, _TX_LO = "altvoltage0", "altvoltage1"
 
 
 class Transceivers:
-    def __init__(self, name: str, radio: board_config.Radio, timeout_s: float) -> None:
+    def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
         self.name, self._radio, self._io = name, radio, Attributes(name)
         uri = _resolve(name, radio)
         self._context = libiio.open_context(uri, timeout_s)
@@ -175,7 +175,7 @@ class Transceivers:
             raise bad_value(self.name, field, value, remedy)
 
 
-def _resolve(name: str, radio: board_config.Radio) -> str:
+def _resolve(name: str, radio: board_config.RadioConfig) -> str:
     """A USB URI changes at every restart, so a serial number overrides it."""
     if radio.uri and not (radio.serial and radio.uri.startswith("usb:")):
         return radio.uri

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from testbed.core import config
-from testbed.core.board_config import PHASER_TX_PIN, Amplifiers, Chip
+from testbed.core.board_config import PHASER_TX_PIN, Amplifiers, ChipWiring
+from testbed.core.devices import Identity
 from testbed.core.errors import DeviceError
-from testbed.core.interfaces import Complex, Identity, Index
+from testbed.core.interfaces import Complex, Index
 from testbed.drivers import adar1000_registers as reg
 from testbed.drivers.adar1000_bus import Bus, Write, open_bus
 from testbed.drivers.connection import Connection
@@ -221,7 +222,7 @@ class Adar1000Array:
                 f"{value:#x}; {remedy}"
             )
 
-    def _celsius(self, bus: Bus, chip: Chip) -> float:
+    def _celsius(self, bus: Bus, chip: ChipWiring) -> float:
         bus.write(
             [Write(chip, reg.ADC_CONTROL, reg.ADC_ON | start) for start in (0, reg.ADC_START)]
         )
@@ -239,7 +240,7 @@ class Adar1000Array:
     def _to_all(self, register: int, value: int, then_clock: bool = False) -> list[Write]:
         return [Write(chip, reg.TO_ALL | register, value, then_clock) for chip in self._leaders]
 
-    def _wired(self) -> Iterator[tuple[Chip, int, int]]:
+    def _wired(self) -> Iterator[tuple[ChipWiring, int, int]]:
         for chip in self._chips:
             for channel, element in enumerate(chip.elements):
                 if element >= 0:
@@ -260,7 +261,7 @@ def _mismatches(bus: Bus, wanted: Sequence[Write]) -> list[tuple[Write, int]]:
     return wrong
 
 
-def _enables(chip: Chip) -> int:
+def _enables(chip: ChipWiring) -> int:
     used = (reg.FIRST_CHANNEL >> at for at, element in enumerate(chip.elements) if element >= 0)
     return sum(used) | reg.ALL_STAGES
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, Protocol
 
-from testbed.core.board_config import Chip
+from testbed.core.board_config import ChipWiring
+from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
-from testbed.core.interfaces import Identity
 from testbed.drivers import libiio
 from testbed.drivers.bridge import Bridge
 
@@ -16,7 +16,7 @@ _LANES = 8  # further connections to one host
 
 
 class Write(NamedTuple):
-    chip: Chip
+    chip: ChipWiring
     register: int
     value: int
     # A fetch from beam RAM completes only after six more SPI clocks.
@@ -29,14 +29,14 @@ class Bus(Protocol):
     def write(self, writes: Sequence[Write], weights: Sequence[Write] = ()) -> None:
         """`weights` go first. Nothing shows until they are latched, so their order is free."""
 
-    def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]: ...
+    def read(self, places: Sequence[tuple[ChipWiring, int]]) -> list[int]: ...
 
     def set_pin(self, name: str, level: int) -> None: ...
 
     def close(self) -> None: ...
 
 
-def open_bus(name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> Bus:
+def open_bus(name: str, uri: str, chips: Sequence[ChipWiring], timeout_s: float) -> Bus:
     if uri.startswith("serial:"):
         return BridgeBus(name, uri, chips, timeout_s)
     return _IioBus(name, uri, chips, timeout_s)
@@ -45,7 +45,7 @@ def open_bus(name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> Bu
 class _IioBus:
     """Uses raw register access: the kernels in the field disagree about the other attributes."""
 
-    def __init__(self, name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> None:
+    def __init__(self, name: str, uri: str, chips: Sequence[ChipWiring], timeout_s: float) -> None:
         self._name, self._context = name, libiio.open_context(uri, timeout_s)
         self._uri, self._timeout_s = uri, timeout_s
         self._lanes, self._threads = dict[int, Any](), ThreadPoolExecutor(_LANES, "lane")
@@ -98,7 +98,7 @@ class _IioBus:
         for lane in wait(lanes).done:
             lane.result()
 
-    def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
+    def read(self, places: Sequence[tuple[ChipWiring, int]]) -> list[int]:
         return [self._devices[chip.label].reg_read(register) for chip, register in places]
 
     def set_pin(self, name: str, level: int) -> None:
@@ -120,7 +120,7 @@ class _IioBus:
 
 
 class BridgeBus:
-    def __init__(self, name: str, uri: str, chips: Sequence[Chip], timeout_s: float) -> None:
+    def __init__(self, name: str, uri: str, chips: Sequence[ChipWiring], timeout_s: float) -> None:
         self._name, self._bridge = name, Bridge(name, uri.removeprefix("serial:"), timeout_s)
         self.identity: Identity = {**self._bridge.identity, "uri": uri}
         if (highest := max(chip.select for chip in chips)) >= self._bridge.selects:
@@ -136,7 +136,7 @@ class BridgeBus:
                 frames.append(_frame(chip.select, 0, _INTERFACE, 0))
         self._bridge.transfer(frames)
 
-    def read(self, places: Sequence[tuple[Chip, int]]) -> list[int]:
+    def read(self, places: Sequence[tuple[ChipWiring, int]]) -> list[int]:
         frames = []
         for chip, register in places:
             # Only one chip may drive the data line, and a write to chip 0's register 0 reaches all.

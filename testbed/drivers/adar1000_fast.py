@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbed.core.interfaces import Complex, Index, Pace, Real
+from testbed.core.devices import Pace
+from testbed.core.interfaces import Complex, Index, Real
 from testbed.drivers import adar1000_registers as reg
 from testbed.drivers.adar1000 import Adar1000Array
 from testbed.drivers.adar1000_bus import BridgeBus

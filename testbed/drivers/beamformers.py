@@ -6,8 +6,9 @@ from importlib.metadata import entry_points
 import numpy as np
 
 from testbed.core import config
+from testbed.core.devices import Beamformer, Identity
 from testbed.core.errors import bad_value, choices_remedy
-from testbed.core.interfaces import Beamformer, Complex, Identity
+from testbed.core.interfaces import Complex
 from testbed.drivers.adar1000 import Adar1000Array
 from testbed.drivers.adar1000_fast import BridgedArray, HostedArray
 

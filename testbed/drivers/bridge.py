@@ -12,8 +12,8 @@ from itertools import accumulate
 
 import serial
 
+from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
-from testbed.core.interfaces import Identity
 
 _PROTOCOL = "adar-bridge 3"
 _FRAMES_PER_REQUEST = 120

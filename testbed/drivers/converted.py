@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from testbed.core import board_config
-from testbed.core.interfaces import Complex, Identity, RadioSettings
+from testbed.core.devices import Identity, RadioSettings
+from testbed.core.interfaces import Complex
 from testbed.drivers.adf4159 import Adf4159
 
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 import serial
 
 from testbed.core import grbl_settings as grbl
+from testbed.core.devices import Identity
 from testbed.core.errors import InputError, TestbedError, bad_value, complaint
-from testbed.core.interfaces import Identity
-from testbed.core.positioner_config import Positioner, Rail, Turntable
+from testbed.core.positioner_config import PositionerConfig, Rail, Turntable
 from testbed.drivers.connection import Connection
 from testbed.drivers.grbl_fit import misfits
 from testbed.drivers.parking import Parking
@@ -48,7 +48,7 @@ _HOMING_FAILURES = {
 
 
 class Grbl:
-    def __init__(self, name: str, motor: Positioner, timeout_s: float) -> None:
+    def __init__(self, name: str, motor: PositionerConfig, timeout_s: float) -> None:
         self._name, self._motor, self._timeout_s = name, motor, timeout_s
         self._zero: float | None = None
         self._is_homing = self._has_left_zero = False

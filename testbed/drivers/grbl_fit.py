@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from testbed.core import grbl_settings as grbl
-from testbed.core.positioner_config import Positioner, Rail, Turntable
+from testbed.core.positioner_config import PositionerConfig, Rail, Turntable
 
 _ROUNDING = 1e-3  # of the settings that `$$` prints
 _LATENESS = 1.1  # how much longer than the timetable a rail's leg may take
@@ -17,7 +17,7 @@ class Misfit(NamedTuple):
     remedy: str
 
 
-def misfits(motor: Positioner, settings: dict[int, float]) -> Iterator[Misfit]:
+def misfits(motor: PositionerConfig, settings: dict[int, float]) -> Iterator[Misfit]:
     yield from _homing(motor, settings)
     if isinstance(motor, Rail):
         yield from _travel(motor, settings)
@@ -32,7 +32,7 @@ def misfits(motor: Positioner, settings: dict[int, float]) -> Iterator[Misfit]:
         yield Misfit("speed", motor.speed, remedy)
 
 
-def _homing(motor: Positioner, settings: dict[int, float]) -> Iterator[Misfit]:
+def _homing(motor: PositionerConfig, settings: dict[int, float]) -> Iterator[Misfit]:
     if motor.homing == "switches" and not settings[grbl.HOMING]:
         remedy = 'homing is off, so set $22=1, or use homing = "none" if there are no switches'
         yield Misfit("homing", motor.homing, remedy)

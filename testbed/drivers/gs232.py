@@ -7,7 +7,7 @@ from contextlib import suppress
 import serial
 
 from testbed.core import positioner_config
-from testbed.core.interfaces import Identity
+from testbed.core.devices import Identity
 from testbed.drivers.connection import Connection
 
 # Some controllers put no space before the elevation, or leave it out (Hamlib 962 and 309).
@@ -18,7 +18,9 @@ _BUSY_S = 0.05  # what Hamlib leaves after each command
 
 
 class Gs232:
-    def __init__(self, name: str, motor: positioner_config.Positioner, timeout_s: float) -> None:
+    def __init__(
+        self, name: str, motor: positioner_config.PositionerConfig, timeout_s: float
+    ) -> None:
         self._port, self._timeout_s = motor.port or "", timeout_s
         self._last: float | None = None
         self._still_polls = 0

@@ -7,8 +7,8 @@ from functools import partial
 from testbed.emulator.iio import (
     Attribute,
     Attributes,
-    Channel,
-    Device,
+    IioChannel,
+    IioDevice,
     constant,
     decimal,
     one_of,
@@ -71,14 +71,14 @@ class Transceiver:
             return -1, 73
         return (-3, 71) if self.rx_lo_hz <= 4_000_000_000 else (-10, 62)
 
-    def device(self, name: str, rssi_db: Callable[[int], float]) -> Device:
+    def device(self, name: str, rssi_db: Callable[[int], float]) -> IioDevice:
         channels = [self._lo("altvoltage0", "RX_LO", "rx"), self._lo("altvoltage1", "TX_LO", "tx")]
         for path in range(self.paths):
-            channels.append(Channel(f"voltage{path}", False, self._rx_path(path, rssi_db)))
-            channels.append(Channel(f"voltage{path}", True, self._tx_path(path)))
+            channels.append(IioChannel(f"voltage{path}", False, self._rx_path(path, rssi_db)))
+            channels.append(IioChannel(f"voltage{path}", True, self._tx_path(path)))
         fir_on = self._when_awake(Attribute(lambda: int(self.fir_on), self._switch_fir))
-        channels.append(Channel("out", False, {"voltage_filter_fir_en": fir_on}))
-        channels.append(Channel("temp0", False, {"input": constant(38_596)}))
+        channels.append(IioChannel("out", False, {"voltage_filter_fir_en": fir_on}))
+        channels.append(IioChannel("temp0", False, {"input": constant(38_596)}))
         attributes = {
             "filter_fir_config": Attribute(self._describe_fir, self._load_fir),
             "rx_path_rates": Attribute(partial(self._path_rates, "BBPLL ADC R2 R1 RF RXSAMP")),
@@ -95,7 +95,7 @@ class Transceiver:
             "ensm_mode_available": Attribute(lambda: self._states),
             "calib_mode": self._setting("calibration", str),
         }
-        return Device(name, channels, attributes, self._debug())
+        return IioDevice(name, channels, attributes, self._debug())
 
     def _debug(self) -> Attributes:
         def initialise(text: str) -> None:
@@ -145,7 +145,7 @@ class Transceiver:
 
         return Attribute(attribute.read, write)
 
-    def _lo(self, id_: str, name: str, side: str) -> Channel:
+    def _lo(self, id_: str, name: str, side: str) -> IioChannel:
         low, high = 325_000_000, 3_800_000_000
         if self._unlocked:
             low, high = 70_000_000 if side == "rx" else 46_875_001, 6_000_000_000
@@ -162,7 +162,7 @@ class Transceiver:
             "powerdown": self._setting(f"{side}_lo_off", switch, int),
             "external": self._setting(f"{side}_lo_is_external", parse_external, int),
         }
-        return Channel(id_, True, attributes, name)
+        return IioChannel(id_, True, attributes, name)
 
     def _shared(self, side: str, offered_bandwidth_hz: int, ports: str) -> Attributes:
         def parse_rate(text: str) -> int:

@@ -19,7 +19,7 @@ _ROOM_TEMPERATURE_CODE = 153
 _STATES = {word: state for state, word in enumerate(WORDS)}
 
 
-class Side(NamedTuple):
+class ChipSide(NamedTuple):
     number: int
     gain: int
     phase: int
@@ -31,11 +31,11 @@ class Side(NamedTuple):
     currents: int
 
 
-RX = Side(0, 0x10, 0x14, 0x2E, 0x39, 0x3D, 0x1000, 0x4F, 0x34)
-TX = Side(1, 0x1C, 0x20, 0x2F, 0x3A, 0x41, 0x1800, 0x4D, 0x36)
+RX = ChipSide(0, 0x10, 0x14, 0x2E, 0x39, 0x3D, 0x1000, 0x4F, 0x34)
+TX = ChipSide(1, 0x1C, 0x20, 0x2F, 0x3A, 0x41, 0x1800, 0x4D, 0x36)
 
 
-class Chip:
+class EmulatedChip:
     """A fresh chip takes its beams from RAM, has every channel off, and puts 0 V on the gates.
 
     It settles at once: the real one takes nanoseconds, and an SPI frame a microsecond or more.
@@ -51,7 +51,7 @@ class Chip:
         self.memory = bytearray(0x2000)
         self._live = [[0j] * 4, [0j] * 4]
         self._fetched = [[bytes(3)] * 4, [bytes(3)] * 4]
-        self._fetching: list[tuple[Side, int, int]] = []
+        self._fetching: list[tuple[ChipSide, int, int]] = []
         self._asked = [[0] * 4, [0] * 4]
         self._step: list[int | None] = [None, None]
 
@@ -78,7 +78,7 @@ class Chip:
             self._start_fetch(register, value & 0x7F)
         return None
 
-    def latch(self, side: Side) -> None:
+    def latch(self, side: ChipSide) -> None:
         memory = self.memory
         if memory[0x38] & 0x40:
             words = [
@@ -91,7 +91,7 @@ class Chip:
             words = self._fetched[side.number]
         self._live[side.number] = [_weight(word) for word in words]
 
-    def weights(self, side: Side) -> list[complex]:
+    def weights(self, side: ChipSide) -> list[complex]:
         """What each channel does to a signal now."""
         memory, enables = self.memory, self.memory[side.enables]
         # The T/R pin powers its own side. Over SPI, enabling both sides powers neither.
@@ -112,7 +112,7 @@ class Chip:
         is_off = memory[0x30] & 0x40 and not (self._side() is TX and memory[0x31] & 0x40)
         return _VOLTS_PER_CODE * memory[(0x46 if is_off else 0x29) + channel]
 
-    def _side(self) -> Side:
+    def _side(self) -> ChipSide:
         return TX if self.memory[0x31] & 0x06 == 0x02 else RX  # the T/R pin is taken to be low
 
     def _start_fetch(self, register: int, position: int) -> None:
@@ -123,14 +123,14 @@ class Chip:
             elif singly and 0 <= register - side.channel_fetch < 4:
                 self._fetching.append((side, register - side.channel_fetch, position))
 
-    def _fetch(self, side: Side, channel: int, position: int) -> None:
+    def _fetch(self, side: ChipSide, channel: int, position: int) -> None:
         if self._fetches_late:
             asked = self._asked[side.number]
             position, asked[channel] = asked[channel], position
         start = side.ram + 16 * position + 4 * channel
         self._fetched[side.number][channel] = bytes(self.memory[start : start + 3])
 
-    def _step_sequencer(self, side: Side) -> None:
+    def _step_sequencer(self, side: ChipSide) -> None:
         first, last = self.memory[side.first_step : side.first_step + 2]
         step = self._step[side.number]
         position = self._step[side.number] = first if step is None or step >= last else step + 1
@@ -157,7 +157,7 @@ class SelectLine:
     """Up to four chips that share SPI pins. `on_change` is called after every write."""
 
     def __init__(self, on_change: Callable[[], None], lock: threading.RLock) -> None:
-        self.chips: dict[int, Chip] = {}
+        self.chips: dict[int, EmulatedChip] = {}
         self.spoilt_reads = 0
         self._on_change = on_change
         self._pause = threading.Condition(lock)

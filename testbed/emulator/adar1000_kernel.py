@@ -5,12 +5,12 @@ import math
 import re
 from functools import partial
 
-from testbed.emulator.adar1000 import READ, RX, TX, SelectLine, Side
+from testbed.emulator.adar1000 import READ, RX, TX, ChipSide, SelectLine
 from testbed.emulator.iio import (
     Attribute,
     Attributes,
-    Channel,
-    Device,
+    IioChannel,
+    IioDevice,
     fixed_point,
     refuse,
     register_access,
@@ -56,10 +56,10 @@ def nearest_state(degrees: int, millionths: int) -> tuple[int, int]:
 class KernelDriver:
     def __init__(self, line: SelectLine, address: int) -> None:
         self._line, self._address = line, address
-        self._phases: dict[tuple[Side, int], int] = {}
+        self._phases: dict[tuple[ChipSide, int], int] = {}
         self._last = {"save": "0, 0, 0, 0.0", "load": "0"}
 
-    def device(self, label: str) -> Device:
+    def device(self, label: str) -> IioDevice:
         attributes = {name: self._bit(*place) for name, place in _BITS.items()}
         attributes |= {
             name: self._bit(0x38, mask, inverted=True) for name, mask in _BYPASSES.items()
@@ -72,19 +72,19 @@ class KernelDriver:
         )
         attributes["reset"] = Attribute(None, self._reset)
         attributes["gen_clk_cycles"] = Attribute(None, lambda _: self._line.clocks())
-        channels = [Channel("temp0", False, {"raw": Attribute(partial(self._convert, 0))})]
+        channels = [IioChannel("temp0", False, {"raw": Attribute(partial(self._convert, 0))})]
         for name, side in (("rx", RX), ("tx", TX)):
             attributes[f"{name}_load_spi"] = Attribute(None, partial(self._latch, side))
             fetch = self._number(side.common_fetch, 0x7F, always=0x80)
             attributes[f"static_{name}_beam_pos_load"] = fetch
             channels += [
-                Channel(f"voltage{at}", side is TX, self._channel(side, at), name.upper())
+                IioChannel(f"voltage{at}", side is TX, self._channel(side, at), name.upper())
                 for at in range(4)
             ]
         debug = {"direct_reg_access": register_access(self._read, self._write_raw)}
-        return Device(f"adar1000_{label.lower()}", channels, attributes, debug, label)
+        return IioDevice(f"adar1000_{label.lower()}", channels, attributes, debug, label)
 
-    def _channel(self, side: Side, at: int) -> Attributes:
+    def _channel(self, side: ChipSide, at: int) -> Attributes:
         def read_gain() -> str:
             code = self._read(side.gain + at) & 0x7F
             return f"{-code / 1000:.6f}"
@@ -121,7 +121,7 @@ class KernelDriver:
             attributes["raw"] = Attribute(partial(self._convert, at + 1))
         return attributes
 
-    def _save_beam(self, side: Side, at: int, text: str) -> None:
+    def _save_beam(self, side: ChipSide, at: int, text: str) -> None:
         # The digits after the point are taken as millionths, however many there are.
         fields = re.fullmatch(
             r"(\d+), *(\d+), *(\d+), *(-?\d{1,9})(?:\.(\d{1,9})\d*)?", text, re.ASCII
@@ -145,7 +145,7 @@ class KernelDriver:
             lambda text: self._write(register, whole(text, 0, 255) & mask | always),
         )
 
-    def _latch(self, side: Side, text: str) -> None:
+    def _latch(self, side: ChipSide, text: str) -> None:
         self._write(0x28, 1 << side.number)
 
     def _reset(self, text: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from testbed.emulator.iio import Attribute, Channel, Device, constant, one_of, stored, whole
+from testbed.emulator.iio import Attribute, IioChannel, IioDevice, constant, one_of, stored, whole
 from testbed.emulator.port import Faults, Time
 from testbed.sim.clock import SimClock
 
@@ -48,7 +48,7 @@ class Synthesiser:
             self._clock.wait_until(self._clock.now_s() + _POLL_S)
         return int(self._muxout == _SUPPLY or (self._muxout == _LOCK_DETECT and self._is_locked()))
 
-    def device(self) -> Device:
+    def device(self) -> IioDevice:
         attributes = {
             "frequency": self._setting("frequency_hz", _nearest_below),
             "powerdown": self._setting("is_off", lambda text: int(bool(whole(text)))),
@@ -61,7 +61,9 @@ class Synthesiser:
         }
         debug = {f"adi,{name}": stored(0) for name in _RAMP_SETTINGS.split()}
         debug["adi,muxout-select"] = Attribute(lambda: self._next_muxout, self._choose_muxout)
-        return Device("adf4159", [Channel("altvoltage0", True, attributes)], {}, debug, "pll0")
+        return IioDevice(
+            "adf4159", [IioChannel("altvoltage0", True, attributes)], {}, debug, "pll0"
+        )
 
     def _is_locked(self) -> bool:
         is_in_range = self._locks_hz[0] <= self.frequency_hz <= self._locks_hz[1]

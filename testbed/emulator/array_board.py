@@ -8,7 +8,7 @@ from testbed.core import config
 from testbed.core.board_config import PHASER_TX_PIN
 from testbed.core.emulator_config import Emulator
 from testbed.core.interfaces import Complex
-from testbed.emulator.adar1000 import RX, TX, Chip, SelectLine, Side
+from testbed.emulator.adar1000 import RX, TX, ChipSide, EmulatedChip, SelectLine
 
 # Gate voltages: below the first an amplifier passes nothing, and above the second it burns.
 _PINCH_OFF_V, _BURN_V = -1.75, -0.5
@@ -42,7 +42,7 @@ class ArrayBoard:
         self.factors = np.ones(station.array.elements, np.complex64)
         self.phase_signs = np.full(station.array.elements, station.board.phase_sign)
         self.lines = {chip.select: SelectLine(self._changed, lock) for chip in self.wiring}
-        self._chips = [Chip(fetches_late=settings.ram_fetch == "bad") for _ in self.wiring]
+        self._chips = [EmulatedChip(fetches_late=settings.ram_fetch == "bad") for _ in self.wiring]
         for wired, chip in zip(self.wiring, self._chips, strict=True):
             self.lines[wired.select].chips[wired.address] = chip
         self._burnt: set[tuple[int, int]] = set()
@@ -92,10 +92,10 @@ class ArrayBoard:
                 self._burn_above(_PINCH_OFF_V, "was not pinched off when its supply rose")
         self.changes += 1
 
-    def live(self, side: Side) -> Live:
+    def live(self, side: ChipSide) -> Live:
         return [chip.weights(side) for chip in self._chips]
 
-    def weights(self, side: Side, radio_channel: int, live: Live | None = None) -> Complex:
+    def weights(self, side: ChipSide, radio_channel: int, live: Live | None = None) -> Complex:
         """From one of the radio's channels to each element, now or as the chips once were."""
         live = live or self.live(side)
         if not any(map(any, live)):
@@ -120,7 +120,7 @@ class ArrayBoard:
         places = ((number, at) for number in range(len(self._chips)) for at in range(4))
         return bool(self._board.amplifiers) and any(self._amplifies(TX, *at) for at in places)
 
-    def _amplifies(self, side: Side, chip: int, channel: int) -> bool:
+    def _amplifies(self, side: ChipSide, chip: int, channel: int) -> bool:
         if side is not TX or not self._board.amplifiers:
             return True
         is_biased = self._chips[chip].gate_v(channel) > _PINCH_OFF_V

@@ -4,7 +4,7 @@ from testbed.core.board_config import PHASER_TX_PIN
 from testbed.emulator.adar1000_kernel import KernelDriver
 from testbed.emulator.adf4159 import Synthesiser
 from testbed.emulator.array_board import ArrayBoard
-from testbed.emulator.iio import Attribute, Channel, Context, Device, constant, whole
+from testbed.emulator.iio import Attribute, Context, IioChannel, IioDevice, constant, whole
 
 _PHASER_PINS = "DIV_S0 RX_LOAD TR DIV_S1 DIV_S2 DIV_MR VCTRL_1 VCTRL_2 TX_SW BURST"
 
@@ -38,7 +38,7 @@ class ArrayHost:
     def _levels(self) -> dict[str, int]:
         return self._board.pins if self._board else self._pins_without_board
 
-    def _pins(self, labels: list[str]) -> Device:
+    def _pins(self, labels: list[str]) -> IioDevice:
         set_pin = self._board.set_pin if self._board else self._pins_without_board.__setitem__
 
         def pin(label: str) -> dict[str, Attribute]:
@@ -48,15 +48,15 @@ class ArrayHost:
             )
             return {"label": constant(label), "raw": raw}
 
-        channels = [Channel(f"voltage{at}", True, pin(label)) for at, label in enumerate(labels)]
+        channels = [IioChannel(f"voltage{at}", True, pin(label)) for at, label in enumerate(labels)]
         if self.synthesiser:
             muxout = {"label": constant("MUXOUT"), "raw": Attribute(self.synthesiser.muxout)}
-            channels.append(Channel("voltage0", False, muxout))
-        return Device("one-bit-adc-dac", channels, label="gpios")
+            channels.append(IioChannel("voltage0", False, muxout))
+        return IioDevice("one-bit-adc-dac", channels, label="gpios")
 
 
-def _monitor() -> Device:
+def _monitor() -> IioDevice:
     reading = {"raw": constant(1475), "scale": constant(0.610351562)}
-    channels = [Channel(f"voltage{number}", False, reading) for number in range(8)]
+    channels = [IioChannel(f"voltage{number}", False, reading) for number in range(8)]
     temperature = {"raw": constant(140), "mean_raw": constant(140), "scale": constant(250)}
-    return Device("ad7291", [*channels, Channel("temp0", False, temperature)])
+    return IioDevice("ad7291", [*channels, IioChannel("temp0", False, temperature)])

@@ -6,7 +6,7 @@ from typing import Any
 
 from testbed.core.errors import InputError
 from testbed.emulator.boards import EmulatedBoards
-from testbed.emulator.iio import Attribute, Context, Device, refuse
+from testbed.emulator.iio import Attribute, Context, IioDevice, refuse
 
 
 def control_context(boards: EmulatedBoards) -> Context:
@@ -32,4 +32,4 @@ def control_context(boards: EmulatedBoards) -> Context:
         "transmitting": Attribute(lambda: json.dumps(boards.transmitting)),
         "damage": Attribute(lambda: json.dumps(boards.damage[:8])),
     }
-    return Context({}, [Device("emulator", [], attributes)])
+    return Context({}, [IioDevice("emulator", [], attributes)])

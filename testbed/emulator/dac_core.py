@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from testbed.core.interfaces import Complex, Real
-from testbed.emulator.iio import Attribute, Channel, decimal, refuse, register_access, switch
+from testbed.emulator.iio import Attribute, IioChannel, decimal, refuse, register_access, switch
 
 _SCRATCH, _STATUS, _UNDERFLOW = 0x80000008, 0x80000088, 0x1
 _FIRST_SOURCE, _LANE_STRIDE = 0x80000418, 0x40
@@ -102,13 +102,13 @@ class DacCore:
         self.interpolation = factor
         self._changes += 1
 
-    def tone_channels(self) -> list[Channel]:
+    def tone_channels(self) -> list[IioChannel]:
         return [self._tone_channel(number) for number in range(len(self.tones))]
 
     def registers(self) -> Attribute:
         return register_access(self._read_register, self._write_register)
 
-    def _tone_channel(self, number: int) -> Channel:
+    def _tone_channel(self, number: int) -> IioChannel:
         tone = self.tones[number]
 
         def write(field: str, text: str) -> None:
@@ -127,7 +127,7 @@ class DacCore:
         attributes = {name: Attribute(show, partial(write, name)) for name, show in shown.items()}
         attributes["raw"] = Attribute(lambda: int(self.tones_on), self._switch_tones)
         name = f"TX{number // 4 + 1}_{'IQ'[number // 2 % 2]}_F{number % 2 + 1}"
-        return Channel(f"altvoltage{number}", True, attributes, name)
+        return IioChannel(f"altvoltage{number}", True, attributes, name)
 
     def _step(self, tone: dict[str, float]) -> int:
         """The kernel makes every phase step odd."""

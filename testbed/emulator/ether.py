@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from testbed.core.config import Bench
-from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.core.devices import RadioSettings
+from testbed.core.interfaces import Complex, Real
 from testbed.emulator.ad9361 import Transceiver
 from testbed.emulator.adar1000 import RX, TX
 from testbed.emulator.array_board import Live

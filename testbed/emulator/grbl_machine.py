@@ -3,7 +3,7 @@
 import math
 
 from testbed.core import grbl_settings as grbl
-from testbed.core.positioner_config import EmulatedGrbl, Positioner, Rail, Turntable
+from testbed.core.positioner_config import EmulatedGrbl, PositionerConfig, Rail, Turntable
 from testbed.sim.motion import Axis
 
 _OVERRUN = 2  # from a switch to the stop behind it
@@ -17,7 +17,7 @@ class Machine:
     switches turns freely.
     """
 
-    def __init__(self, axis: Axis, motor: Positioner, setup: EmulatedGrbl) -> None:
+    def __init__(self, axis: Axis, motor: PositionerConfig, setup: EmulatedGrbl) -> None:
         is_stock = setup.settings == "stock"
         self.settings = grbl.STOCK | ({} if is_stock else _fitted(motor)) | setup.changed_settings
         self.build = setup.build or ("stock" if is_stock else "x_only")
@@ -32,7 +32,7 @@ class Machine:
             axis.put(min(max(away * setup.start, low), high))
 
 
-def _fitted(motor: Positioner) -> dict[int, float]:
+def _fitted(motor: PositionerConfig) -> dict[int, float]:
     """The settings that a lab would choose for this rail or turntable."""
     if isinstance(motor, Turntable):
         travel, steps_per_stock_step = 360 * motor.scale, max(1 / abs(motor.scale), 1)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from testbed.core.config import Bench
-from testbed.core.interfaces import Complex, RadioSettings
+from testbed.core.devices import RadioSettings
+from testbed.core.interfaces import Complex
 from testbed.emulator.passband import filter_gain
 from testbed.phy.arrays import Geometry
 

@@ -84,7 +84,7 @@ def one_of(text: str, choices: str) -> str:
     return text
 
 
-class Stream(Protocol):
+class IioStream(Protocol):
     """A device's buffer."""
 
     def set_blocks(self, count: int) -> None: ...
@@ -100,7 +100,7 @@ class Stream(Protocol):
 
 
 @dataclass
-class Channel:
+class IioChannel:
     id: str
     output: bool
     attributes: Attributes
@@ -109,13 +109,13 @@ class Channel:
 
 
 @dataclass
-class Device:
+class IioDevice:
     name: str
-    channels: list[Channel]
+    channels: list[IioChannel]
     attributes: Attributes = field(default_factory=dict)
     debug: Attributes = field(default_factory=dict)
     label: str | None = None
-    stream: Stream | None = None
+    stream: IioStream | None = None
 
     def find(self, place: list[str]) -> Attribute:
         """`place` is in iiod's words."""
@@ -140,7 +140,7 @@ class Device:
 @dataclass
 class Context:
     facts: dict[str, str]
-    devices: list[Device]
+    devices: list[IioDevice]
 
     def xml(self) -> bytes:
         root = ElementTree.Element("context", name="network", description="beam-testbed emulator")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from io import BufferedReader
 
 from testbed.core.emulator_config import Emulator
-from testbed.emulator.iio import Context, Device, Stream, refuse, whole
+from testbed.emulator.iio import Context, IioDevice, IioStream, refuse, whole
 from testbed.emulator.port import Faults, Time
 
 _MAX_LINE, _MAX_VALUE, _MAX_BUFFER_BYTES = 1024, 4096, 2**26
@@ -78,7 +78,7 @@ class Iiod:
         self.context = self._power_on()
         self.xml = self.context.xml()
         self.owners.clear()
-        self.devices: dict[str, Device] = {}
+        self.devices: dict[str, IioDevice] = {}
         for number, device in enumerate(self.context.devices):
             self.devices |= dict.fromkeys((f"iio:device{number}", device.name), device)
 
@@ -107,7 +107,7 @@ class Iiod:
 class _Connection:
     def __init__(self, server: Iiod, client: socket.socket, incoming: BufferedReader) -> None:
         self._server, self.socket, self._incoming = server, client, incoming
-        self._stream: Stream | None = None
+        self._stream: IioStream | None = None
         self._mask, self._unread = b"", b""
 
     def serve(self) -> None:
@@ -202,7 +202,7 @@ class _Connection:
             attribute.write(text.removesuffix("\n"))
         return b""
 
-    def _open(self, device: Device, samples: int, mask: str, cyclic: bool) -> None:
+    def _open(self, device: IioDevice, samples: int, mask: str, cyclic: bool) -> None:
         try:
             bits = int(mask, 16)
         except ValueError:
@@ -243,7 +243,7 @@ class _Connection:
             self._server.shared.stopping.wait(wait_s)
         return b"%d\n" % length
 
-    def _own_stream(self) -> Stream:
+    def _own_stream(self) -> IioStream:
         if self._stream is None or self._server.owners.get(id(self._stream)) is not self:
             raise refuse(errno.EBADF)
         return self._stream
@@ -253,13 +253,13 @@ class _Connection:
             raise EOFError
         return data
 
-    def _device(self, name: str) -> Device:
+    def _device(self, name: str) -> IioDevice:
         if name not in self._server.devices:
             raise refuse(errno.ENODEV)
         return self._server.devices[name]
 
 
-def _stream_of(device: Device) -> Stream:
+def _stream_of(device: IioDevice) -> IioStream:
     if device.stream is None:
         raise refuse(errno.ENOSYS)
     return device.stream

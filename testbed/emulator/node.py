@@ -9,7 +9,7 @@ from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.interfaces import Complex
 from testbed.emulator import used
-from testbed.emulator.adar1000 import Side
+from testbed.emulator.adar1000 import ChipSide
 from testbed.emulator.adc_core import Render
 from testbed.emulator.adf4159 import Synthesiser
 from testbed.emulator.array_board import ArrayBoard, Live
@@ -18,7 +18,7 @@ from testbed.emulator.bridge import BridgeFirmware
 from testbed.emulator.iio import Context
 from testbed.emulator.iiod import Iiod
 from testbed.emulator.port import Time
-from testbed.emulator.radio import Radio
+from testbed.emulator.radio import EmulatedRadio
 from testbed.emulator.serial_port import SerialPort
 from testbed.sim.imperfections import through_gain_stage
 
@@ -106,7 +106,7 @@ class EmulatedNode:
             lo_hz = self.synthesiser.steady_hz * plan.lo_divider
         return lo_hz * (1 + 1e-6 * self.drift_ppm) + (-radio_hz if self.inverts else radio_hz)
 
-    def weights(self, side: Side, path: int, live: Live | None = None) -> Complex:
+    def weights(self, side: ChipSide, path: int, live: Live | None = None) -> Complex:
         """From one of the radio's paths to each element, with the splitter's loss."""
         count, channels = self.station.array.elements, self.station.radio.channels
         if self.board:
@@ -120,7 +120,7 @@ class EmulatedNode:
     def _power_radio(self) -> Context:
         highest = max(self.station.radio.channels)
         paths = 1 if highest == 0 else 2 if highest == 1 else 4
-        self.radio = Radio(self.serial, paths, self._is_unlocked, self._render)
+        self.radio = EmulatedRadio(self.serial, paths, self._is_unlocked, self._render)
         return self.radio.context()
 
     def _power_host(self) -> Context:

@@ -9,7 +9,7 @@ from testbed.core.interfaces import Complex, Real
 from testbed.emulator.ad9361 import Transceiver
 from testbed.emulator.cascade import THERMAL_DBFS
 from testbed.emulator.passband import Passed, passed
-from testbed.emulator.radio import Radio
+from testbed.emulator.radio import EmulatedRadio
 from testbed.sim.devices import FULL_SCALE
 
 _OWN_LO = 45.0  # how loudly a radio hears its own TX LO, at any TX gain
@@ -26,7 +26,7 @@ class OwnSignal:
         self._key: object = None
         self._heard: Passed | None = None
 
-    def added(self, radio: Radio, path: int, signal: Complex, start_s: float) -> Complex:
+    def added(self, radio: EmulatedRadio, path: int, signal: Complex, start_s: float) -> Complex:
         chip = radio.chips[path // 2]
         if chip.transmits and chip.receives:
             signal = signal + self._transmitter(radio, path, start_s, len(signal))
@@ -36,7 +36,7 @@ class OwnSignal:
             signal = signal + np.float32(_DC_OFFSET)
         return signal
 
-    def _transmitter(self, radio: Radio, path: int, start_s: float, count: int) -> Complex:
+    def _transmitter(self, radio: EmulatedRadio, path: int, start_s: float, count: int) -> Complex:
         chip, signal = radio.chips[path // 2], np.zeros(count, np.complex64)
         if (key := (radio, chip, radio.changes, radio.rate_hz)) != self._key:
             self._key, self._heard = key, self._in_band(radio, chip)
@@ -50,14 +50,14 @@ class OwnSignal:
             signal += _OWN_LO * np.exp(2j * np.pi * apart * np.arange(count))
         return signal
 
-    def _in_band(self, radio: Radio, chip: Transceiver) -> Passed | None:
+    def _in_band(self, radio: EmulatedRadio, chip: Transceiver) -> Passed | None:
         sent, offset_hz = radio.at_antenna_ports() * self._amplitude, chip.tx_lo_hz - chip.rx_lo_hz
         if chip.tracks_baseband_dc and not offset_hz:
             sent -= sent.mean(axis=1, keepdims=True)
         return passed(sent, radio.tx.rate_hz, offset_hz, radio.rate_hz, chip.rx_bandwidth_hz)
 
 
-def digital_signal(radio: Radio, path: int, count: int) -> Real | None:
+def digital_signal(radio: EmulatedRadio, path: int, count: int) -> Real | None:
     """Interleaved I and Q in counts, if a test mode has taken the receiver's place."""
     chip = radio.chips[path // 2]
     if chip.test_noise == _INTO_RX:

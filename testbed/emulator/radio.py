@@ -10,7 +10,15 @@ from testbed.core.interfaces import Complex
 from testbed.emulator.ad9361 import Transceiver
 from testbed.emulator.adc_core import AdcCore, Render
 from testbed.emulator.dac_core import DacCore
-from testbed.emulator.iio import Attribute, Attributes, Channel, Context, Device, decimal, refuse
+from testbed.emulator.iio import (
+    Attribute,
+    Attributes,
+    Context,
+    IioChannel,
+    IioDevice,
+    decimal,
+    refuse,
+)
 from testbed.emulator.tdd import TddEngine
 from testbed.sim.devices import FULL_SCALE
 
@@ -18,7 +26,7 @@ _LO_LEAKAGE = 1e-3  # of full scale
 _RSSI_SAMPLES = 256
 
 
-class Radio:
+class EmulatedRadio:
     """One or two paths make a Pluto, and four an FMCOMMS5. Only one path can be stock."""
 
     def __init__(self, serial: str, paths: int, unlocked: bool, render: Render) -> None:
@@ -64,15 +72,19 @@ class Radio:
         lanes, rx, tx = range(2 * self.paths), self._rx, self.tx
         rx_rate = self._filtered_rate(lambda: rx.decimation, rx.set_decimation)
         tx_rate = self._filtered_rate(lambda: tx.interpolation, tx.set_interpolation)
-        inputs = [Channel(f"voltage{n}", False, rx_rate, lane=(n, "le:S12/16>>0")) for n in lanes]
-        outputs = [Channel(f"voltage{n}", True, tx_rate, lane=(n, "le:S16/16>>0")) for n in lanes]
+        inputs = [
+            IioChannel(f"voltage{n}", False, rx_rate, lane=(n, "le:S12/16>>0")) for n in lanes
+        ]
+        outputs = [
+            IioChannel(f"voltage{n}", True, tx_rate, lane=(n, "le:S16/16>>0")) for n in lanes
+        ]
         tones = tx.tone_channels()
         rx_debug, tx_debug = ({"direct_reg_access": core.registers()} for core in (rx, tx))
         rx_name = "cf-ad9361-lpc" if self.is_pluto else "cf-ad9361-A"
         devices = [
             self.chips[0].device("ad9361-phy", partial(self._rssi_db, 0)),
-            Device("cf-ad9361-dds-core-lpc", outputs + tones[:8], {}, tx_debug, stream=tx),
-            Device(rx_name, inputs, {}, rx_debug, stream=rx),
+            IioDevice("cf-ad9361-dds-core-lpc", outputs + tones[:8], {}, tx_debug, stream=tx),
+            IioDevice(rx_name, inputs, {}, rx_debug, stream=rx),
         ]
         facts = {"hw_serial": self._serial, "fw_version": "v0.39"}
         if self.is_pluto:
@@ -84,7 +96,7 @@ class Radio:
             for number, tone in enumerate(tones[8:]):
                 tone.id = f"altvoltage{number}"
             devices.append(self.chips[1].device("ad9361-phy-B", partial(self._rssi_db, 1)))
-            devices += [Device("cf-ad9361-dds-core-B", tones[8:]), Device("cf-ad9361-B", [])]
+            devices += [IioDevice("cf-ad9361-dds-core-B", tones[8:]), IioDevice("cf-ad9361-B", [])]
             facts["hw_model"] = "Emulated FMCOMMS5"
         return Context(facts, devices)
 

@@ -2,7 +2,15 @@
 
 from functools import partial
 
-from testbed.emulator.iio import Attribute, Attributes, Channel, Device, decimal, stored, whole
+from testbed.emulator.iio import (
+    Attribute,
+    Attributes,
+    IioChannel,
+    IioDevice,
+    decimal,
+    stored,
+    whole,
+)
 
 _RX_SYNC, _TX_RESET = 1, 2  # what its channels drive; channel 0 is a pin
 _TIMES = "frame_length startup_delay internal_sync_period"
@@ -26,7 +34,7 @@ class TddEngine:
     def lets_tx_run(self) -> bool:
         return self._pulses(_TX_RESET) or self._resting[_TX_RESET] == 0
 
-    def device(self) -> Device:
+    def device(self) -> IioDevice:
         attributes = {name: stored(0, whole) for name in _COUNTS.split()} | _times(_TIMES)
         attributes["enable"] = Attribute(lambda: int(self._is_enabled), self._enable)
         attributes["sync_soft"] = Attribute(lambda: 0, self._trigger)
@@ -36,8 +44,8 @@ class TddEngine:
                 name: Attribute(partial(channel.get, name), partial(self._set, number, name))
                 for name in channel
             }
-            channels.append(Channel(f"channel{number}", True, switches | _times("on off")))
-        return Device("iio-axi-tdd-0", channels, attributes)
+            channels.append(IioChannel(f"channel{number}", True, switches | _times("on off")))
+        return IioDevice("iio-axi-tdd-0", channels, attributes)
 
     def _pulses(self, number: int) -> bool:
         return self._is_running and bool(self._channels[number]["enable"])

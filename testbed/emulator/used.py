@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from testbed.emulator.iio import Context
-from testbed.emulator.radio import Radio
+from testbed.emulator.radio import EmulatedRadio
 
 # A device, a place on it in iiod's words, and what is written there.
 Write = tuple[str, str, str]
@@ -57,7 +57,7 @@ def leave(context: Context, writes: Iterable[Write]) -> None:
         write(text)
 
 
-def use_radio(radio: Radio, asleep: bool) -> None:
+def use_radio(radio: EmulatedRadio, asleep: bool) -> None:
     context = radio.context()
     for writes in (ON_A_RADIO | (ON_A_PLUTO if radio.is_pluto else {})).values():
         leave(context, writes)

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from testbed.core.interfaces import Complex, Identity
+from testbed.core.devices import Identity
+from testbed.core.interfaces import Complex
 
 VERSION = 1
 Terms = dict[str, str | int | float]

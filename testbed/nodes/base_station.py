@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from testbed.core.config import Bench
+from testbed.core.devices import Beamformer, Device, Stager, Transmitter
 from testbed.core.errors import DeviceError, SwitchedOffError
-from testbed.core.interfaces import Beamformer, Device, Stager, Transmitter
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.silence import at_once
 from testbed.nodes.terms import radio_settings, terms_of

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.core.interfaces import Beamformer, Receiver
+from testbed.core.devices import Beamformer, Receiver
 from testbed.nodes.gain import Gain
 from testbed.phy.noise import QUANTISATION
 

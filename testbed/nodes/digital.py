@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from testbed.core.interfaces import Complex, Identity, RadioSettings, Transmitter
+from testbed.core.devices import Identity, RadioSettings, Transmitter
+from testbed.core.interfaces import Complex
 from testbed.phy.arrays import unit_norm
 
 

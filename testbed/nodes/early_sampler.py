@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.core.interfaces import Clock, Complex, Receiver, Stager
+from testbed.core.devices import Receiver, Stager
+from testbed.core.interfaces import Clock, Complex
 from testbed.nodes.gain import Gain
 from testbed.nodes.sampler import LONGEST_ROW, Sampler, Taken
 from testbed.phy.burst_meter import CAPTURE

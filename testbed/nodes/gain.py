@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from testbed.core.interfaces import RadioSettings, Receiver
+from testbed.core.devices import RadioSettings, Receiver
 
 _LOWEST_DB = 0
 

@@ -7,9 +7,10 @@ from itertools import groupby
 from typing import TypeVar
 
 from testbed.core.config import Bench
+from testbed.core.devices import Beamformer, Identity
 from testbed.core.errors import BenchError, LinkError, TestbedError
 from testbed.core.events import Fault, Joined, Probes
-from testbed.core.interfaces import Beamformer, Clock, Complex, Identity
+from testbed.core.interfaces import Clock, Complex
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch

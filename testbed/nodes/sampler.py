@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from testbed.core.interfaces import Beamformer, Clock, Complex, Receiver, Stager
+from testbed.core.devices import Beamformer, Receiver, Stager
+from testbed.core.interfaces import Clock, Complex
 from testbed.nodes.gain import Gain
 from testbed.phy.burst_meter import CAPTURE
 

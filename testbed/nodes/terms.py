@@ -1,7 +1,7 @@
 """What both nodes take from a bench, and must agree on before the BS transmits."""
 
 from testbed.core.config import Bench
-from testbed.core.interfaces import RadioSettings
+from testbed.core.devices import RadioSettings
 from testbed.link.messages import Terms
 from testbed.phy import ssb
 from testbed.phy.codebook import codebook_id

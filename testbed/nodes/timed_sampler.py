@@ -6,8 +6,9 @@ from statistics import median
 
 import numpy as np
 
+from testbed.core.devices import Receiver, Stepper
 from testbed.core.events import Emit, Fault
-from testbed.core.interfaces import Clock, Complex, Real, Receiver, Stepper
+from testbed.core.interfaces import Clock, Complex, Real
 from testbed.nodes.contrast import LEAST_DB, measure_contrast
 from testbed.nodes.gain import Gain
 from testbed.nodes.sampler import Sampler, Taken

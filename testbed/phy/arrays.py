@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from testbed.core import config
+from testbed.core.array_config import Array
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.budget import wavelength_m
 
@@ -37,7 +37,7 @@ class Geometry:
     faces: Real | None = None
 
     @classmethod
-    def of(cls, array: config.Array, carrier_hz: float) -> Self:
+    def of(cls, array: Array, carrier_hz: float) -> Self:
         count, wavelength = array.elements, wavelength_m(carrier_hz)
         if array.positions_m:
             positions = np.array(array.positions_m) / wavelength
@@ -101,7 +101,7 @@ def peak_norm(weights: Complex) -> Complex:
     return (weights / np.where(peak > 0, peak, 1)).astype(np.complex64)
 
 
-def quantise(weights: Complex, array: config.Array) -> Complex:
+def quantise(weights: Complex, array: Array) -> Complex:
     """The nearest unit-norm weights that the array's phase shifters and attenuators can make."""
     phase_step = 2 * np.pi / 2**array.phase_bits
     phase = np.round(np.angle(weights) / phase_step) * phase_step

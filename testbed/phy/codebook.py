@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from testbed.core import config
+from testbed.core.array_config import Array
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.arrays import Geometry, quantise, unit_norm
 
@@ -27,7 +27,7 @@ class Codebook:
     stages: tuple[range, ...]
 
     @classmethod
-    def of(cls, array: config.Array, carrier_hz: float) -> Self:
+    def of(cls, array: Array, carrier_hz: float) -> Self:
         geometry, count = Geometry.of(array, carrier_hz), array.beam_count
         blocks = [geometry.steer(beam_azimuths_deg(array, count), array.elevation_deg)]
         stages = [range(count)]
@@ -37,14 +37,14 @@ class Codebook:
         return cls(quantise(np.concatenate(blocks), array), tuple(stages))
 
 
-def beam_azimuths_deg(array: config.Array, count: int) -> Real:
+def beam_azimuths_deg(array: Array, count: int) -> Real:
     if array.span_deg == 360:
         return 360 * np.arange(count) / count
     # A flat array cannot tell front from back, so its beams share a sector about where it faces.
     return (array.facing_deg or 0) + array.span_deg * ((np.arange(count) + 0.5) / count - 0.5)
 
 
-def geometry_id(array: config.Array, carrier_hz: float) -> str:
+def geometry_id(array: Array, carrier_hz: float) -> str:
     """Hashed from rounded positions, not weights, whose last bits differ between processors."""
     geometry = Geometry.of(array, carrier_hz)
     faces = np.zeros(0) if geometry.faces is None else geometry.faces
@@ -53,7 +53,7 @@ def geometry_id(array: config.Array, carrier_hz: float) -> str:
     )
 
 
-def codebook_id(array: config.Array, carrier_hz: float) -> str:
+def codebook_id(array: Array, carrier_hz: float) -> str:
     """Equal for two arrays whose serving beams are the same."""
     pointing = [*beam_azimuths_deg(array, array.beam_count), array.elevation_deg]
     return _digest([geometry_id(array, carrier_hz), [round(1000 * angle) for angle in pointing]])
@@ -63,7 +63,7 @@ def _digest(description: object) -> str:
     return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
 
 
-def _sector_beams(geometry: Geometry, count: int, array: config.Array) -> Complex:
+def _sector_beams(geometry: Geometry, count: int, array: Array) -> Complex:
     """Beams that each fill a sector: fit its magnitude, leaving the far-field phase free."""
     angles = beam_azimuths_deg(array, max(360, 8 * array.elements))
     response = geometry.response(angles, array.elevation_deg).astype(np.complex128)

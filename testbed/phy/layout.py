@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from testbed.core import config
+from testbed.core.array_config import Array
 from testbed.core.interfaces import Real
 from testbed.core.readings import Grid, Pair
 from testbed.phy.arrays import Geometry
@@ -26,7 +27,7 @@ class Beams:
         self.neighbours = [np.flatnonzero((row > 0) & (row <= 1)).tolist() for row in self.apart]
 
     @classmethod
-    def of(cls, array: config.Array, carrier_hz: float) -> Self:
+    def of(cls, array: Array, carrier_hz: float) -> Self:
         azimuths_deg = beam_azimuths_deg(array, array.beam_count)
         geometry, spacing_deg = Geometry.of(array, carrier_hz), array.span_deg / array.beam_count
         weights = geometry.steer(azimuths_deg, array.elevation_deg)

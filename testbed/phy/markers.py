@@ -7,7 +7,8 @@ between them, the k-th loud one is the k-th beam's, whatever the clocks did and 
 
 import numpy as np
 
-from testbed.core.interfaces import Complex, Index, Pace, Real
+from testbed.core.devices import Pace
+from testbed.core.interfaces import Complex, Index, Real
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.noise import QUANTISATION
 from testbed.phy.snr import energy

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
+from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
-from testbed.core.interfaces import Identity
 from testbed.phy.codebook import codebook_id
 
 _CARRIER_TOLERANCE = 0.01

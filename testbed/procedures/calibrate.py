@@ -23,16 +23,16 @@ from testbed.calibration.table import (
     DIRECTIONS,
     FORMAT_VERSION,
     TABLE_FILE,
-    Table,
+    CalibrationTable,
     connectors,
     save_table,
 )
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
+from testbed.core.devices import Identity
 from testbed.core.errors import InputError, TestbedError, bad_value
 from testbed.core.events import Aimed, Emit, Event, Joined, Progress, ignore
 from testbed.core.files import prepare_new_file
-from testbed.core.interfaces import Identity
 from testbed.core.toml_file import validate
 from testbed.phy.codebook import geometry_id
 from testbed.runs.reader import open_run
@@ -173,7 +173,7 @@ def _conclude(
     if solution.failures:
         kept = f"No table was written. The readings are in {journal.folder / READINGS_FILE}."
         raise TestbedError("\n".join([*solution.failures, kept]))
-    table = Table(
+    table = CalibrationTable(
         format_version=FORMAT_VERSION,
         carrier_hz=bench.signal.carrier_hz,
         direction=DIRECTIONS[node],

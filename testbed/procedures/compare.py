@@ -22,13 +22,13 @@ from testbed.core.events import (
     Timed,
     ignore,
 )
-from testbed.core.interfaces import Scheme
 from testbed.core.outbox import Outbox
+from testbed.core.scheme import Scheme
 from testbed.phy.layout import Layout
 from testbed.predictor.examples import Example, Examples
 from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes.mode_one import Recording
+from testbed.recovery.schemes.mode_one import ModeOneSweep
 from testbed.runs.intervals import in_blocks, interval, is_enough, ratio
 from testbed.runs.scores import Score, Scoreboard
 from testbed.runs.writer import RunWriter
@@ -144,7 +144,7 @@ class _Play:
     def mode_one(self, most: int) -> list[Example]:
         """What a live Mode I would have learnt. It stops after the episode that gives enough."""
         episodes = self._source.maps.episodes[: self._source.learning]
-        recording = Recording(self.layout, self._source.bench.sim.probe_s)
+        recording = ModeOneSweep(self.layout, self._source.bench.sim.probe_s)
         for _ in self._episodes(1, "exhaustive", recording, episodes):
             if len(self._examples.found) >= most:
                 break

@@ -14,8 +14,8 @@ from testbed.bench.timeline import Timeline
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
+from testbed.core.devices import Device
 from testbed.core.errors import BusyError, LinkError, TestbedError, bad_value
-from testbed.core.interfaces import Device
 from testbed.drivers import libiio
 from testbed.drivers.locks import Claims, InUseError
 from testbed.link.client import Client

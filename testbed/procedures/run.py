@@ -18,13 +18,13 @@ from testbed.bench.turns import take_turns
 from testbed.core.config import Bench
 from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import Emit, PhaseStarted, ignore
-from testbed.core.interfaces import Scheme
+from testbed.core.scheme import Scheme
 from testbed.nodes.terms import radio_settings
 from testbed.phy.layout import Layout
 from testbed.predictor.examples import Examples
 from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes.mode_one import Recording
+from testbed.recovery.schemes.mode_one import ModeOneSweep
 from testbed.recovery.timings import Timings
 from testbed.runs.scores import Scoreboard
 from testbed.runs.trigger_iq import TriggerIq
@@ -64,7 +64,7 @@ def run(
             check_model(bench, setup, model_file)
         if learns or not model_file:
             with session.also(examples if learns else ignore):
-                recording = Recording(phases.layout, bench.sim.probe_s)
+                recording = ModeOneSweep(phases.layout, bench.sim.probe_s)
                 phases.hold(1, "exhaustive", recording, 0, learn_s)
         mobile.leave()
         made = Schemes(

@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from testbed.core.interfaces import Scheme
 from testbed.core.readings import Pair, Reading
+from testbed.core.scheme import Scheme
 from testbed.phy.layout import Layout
 
 _FEWEST_TRIES = 32  # that a scheme gets before a survey takes over

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from testbed.core.config import Experiment
+from testbed.core.experiment_config import Experiment
 from testbed.core.readings import Pair, Reading, strongest
 from testbed.recovery.meter import Meter
 from testbed.recovery.rescue import LOOK_BACK_SHARE, Rescue

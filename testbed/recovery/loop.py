@@ -15,9 +15,10 @@ from testbed.core.events import (
     Threshold,
     Triggered,
 )
-from testbed.core.interfaces import Clock, Prober, Scheme
+from testbed.core.interfaces import Clock, Prober
 from testbed.core.outbox import Outbox
 from testbed.core.readings import SPOILT, Pair, Reading, strongest
+from testbed.core.scheme import Scheme
 from testbed.core.stopwatch import Stopwatch
 from testbed.phy.layout import Layout
 from testbed.recovery.candidates import Candidates

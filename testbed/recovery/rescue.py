@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from testbed.core.config import Experiment
+from testbed.core.experiment_config import Experiment
 from testbed.core.readings import Pair, Purpose, Reading, strongest
 from testbed.recovery.candidates import Candidates
 from testbed.recovery.meter import Meter

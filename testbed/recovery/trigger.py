@@ -2,7 +2,7 @@
 
 import math
 
-from testbed.core import config
+from testbed.core.experiment_config import TriggerConfig
 from testbed.core.readings import Reading
 from testbed.phy.budget import required_snr_db
 
@@ -17,7 +17,7 @@ class Trigger:
     interference, which other beams would not escape, is not taken for blockage.
     """
 
-    def __init__(self, settings: config.Trigger) -> None:
+    def __init__(self, settings: TriggerConfig) -> None:
         self._settings = settings
         self._floor_db = required_snr_db(settings.threshold_se, settings.omega_db)
         self.workable_db = self._floor_db + settings.hysteresis_db

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from testbed.calibration.table import Table
+from testbed.calibration.table import CalibrationTable
 from testbed.report.figures import stamped_figure
 
 _DEPTH_DB = -30
@@ -38,7 +38,7 @@ def polar_patterns(result: dict[str, Any], origin: str) -> Figure:
     return figure
 
 
-def channel_errors(table: Table, origin: str) -> Figure:
+def channel_errors(table: CalibrationTable, origin: str) -> Figure:
     figure = stamped_figure(3.0, origin)
     phases, gains, *curves = figure.subplots(1, 3 if table.gain_curve else 2)
     numbers = [number for number, each in enumerate(table.channels) if each.state == "ok"]

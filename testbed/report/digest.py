@@ -4,6 +4,7 @@ import math
 from array import array
 from dataclasses import dataclass, field
 
+from testbed.core.devices import Identity
 from testbed.core.events import (
     Established,
     Event,
@@ -15,7 +16,6 @@ from testbed.core.events import (
     Resolved,
     Triggered,
 )
-from testbed.core.interfaces import Identity
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.recovery.timings import Timings
 from testbed.report.thresholds import ThresholdInForce
@@ -24,7 +24,7 @@ from testbed.runs.rescoring import Rescoring
 
 
 @dataclass
-class Timeline:
+class SnrHistory:
     """The serving pair's SNR through one scheme's turns. NaN is a reading with no PSS.
 
     `turns` are where each starts in the readings, and `phase` is the first.
@@ -44,13 +44,13 @@ class Timeline:
 class Digest:
     def __init__(self, run: Run) -> None:
         self.scores, self.timings = Rescoring(run.manifest, run.bench), Timings()
-        self.timelines: dict[tuple[int, str], Timeline] = {}
+        self.timelines: dict[tuple[int, str], SnrHistory] = {}
         self.sweeps: dict[str, Sweep] = {}
         self.faults: list[Fault] = []
         self.probes = 0
         self.devices: dict[str, Identity] = {}
         self._timed, self._threshold = run.timings(), ThresholdInForce(run)
-        self._timeline: Timeline | None = None
+        self._timeline: SnrHistory | None = None
         self._is_searching = self._is_behind_the_link = False
         self._resolved: Resolved | None = None
         for event in with_sweeps(map(self._score, run.events())):
@@ -61,7 +61,7 @@ class Digest:
                 self.faults.append(event)
             elif isinstance(event, PhaseStarted):
                 self._timeline = self.timelines.setdefault(
-                    (event.mode, event.scheme), Timeline(event)
+                    (event.mode, event.scheme), SnrHistory(event)
                 )
                 self._timeline.turns.append(len(self._timeline.time_s))
             elif self._timeline:
@@ -86,7 +86,7 @@ class Digest:
         elif not self.timelines:
             self.sweeps["Last sweep"] = sweep
 
-    def _follow(self, timeline: Timeline, event: Event) -> None:
+    def _follow(self, timeline: SnrHistory, event: Event) -> None:
         match event:
             case Probes(purpose="monitor") if event.status[0] not in ("clipped", "damaged"):
                 timeline.time_s.append(event.time_s[0])

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from testbed.core.sweeps import Sweep
-from testbed.report.digest import Timeline
+from testbed.report.digest import SnrHistory
 
 _DETAIL_S = 10.0
 _LINE, _TRIGGER, _RECOVERY, _OTHER = "#33566e", "#d55e00", "#009e73", "#999999"
@@ -43,7 +43,7 @@ def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
     return figure
 
 
-def snr_over_time(timeline: Timeline, origin: str) -> Figure:
+def snr_over_time(timeline: SnrHistory, origin: str) -> Figure:
     figure = stamped_figure(3.0, origin)
     whole, detail = figure.subplots(1, 2, sharey=True)
     _draw_timeline(whole, timeline, marker_size=2.5, line_width=0.3)
@@ -62,7 +62,7 @@ def snr_over_time(timeline: Timeline, origin: str) -> Figure:
     return figure
 
 
-def _draw_timeline(axes: Axes, timeline: Timeline, marker_size: float, line_width: float) -> None:
+def _draw_timeline(axes: Axes, timeline: SnrHistory, marker_size: float, line_width: float) -> None:
     time_s, snr_db = np.array(timeline.time_s), np.array(timeline.snr_db)
     lost = np.isnan(snr_db)
     snr_db[lost] = min(np.nanmin(snr_db, initial=0), -8) - 2

@@ -12,7 +12,7 @@ class Column(NamedTuple):
     scale: float = 1
 
 
-class Cell(NamedTuple):
+class ScoreCell(NamedTuple):
     value: str
     interval: str = ""
 
@@ -48,14 +48,16 @@ REPLAYED = {
 }
 
 
-def cell(column: Column, value: float | None, ends: Sequence[float] | None, sign: str = "") -> Cell:
+def cell(
+    column: Column, value: float | None, ends: Sequence[float] | None, sign: str = ""
+) -> ScoreCell:
     def text(number: float) -> str:
         return format(column.scale * number, f"{sign}z{column.form}")
 
-    return Cell("-" if value is None else text(value), " to ".join(map(text, ends or ())))
+    return ScoreCell("-" if value is None else text(value), " to ".join(map(text, ends or ())))
 
 
-def rows(schemes: Mapping[str, Score], columns: Mapping[str, Column]) -> dict[str, list[Cell]]:
+def rows(schemes: Mapping[str, Score], columns: Mapping[str, Column]) -> dict[str, list[ScoreCell]]:
     return {
         name: [
             cell(each, score.get(key), score["intervals"].get(key)) for key, each in columns.items()
@@ -68,9 +70,9 @@ def baseline_of(schemes: Mapping[str, Score]) -> str:
     return "lstm" if "lstm" in schemes else next(iter(schemes), "")
 
 
-def difference_rows(differences: Sequence[Score], baseline: str) -> dict[str, list[Cell]]:
+def difference_rows(differences: Sequence[Score], baseline: str) -> dict[str, list[ScoreCell]]:
     """Each other scheme minus `baseline`."""
-    found: dict[str, dict[str, Cell]] = {}
+    found: dict[str, dict[str, ScoreCell]] = {}
     for row in differences:
         if baseline in (row["scheme"], row["baseline"]):
             name, sign = (
@@ -79,7 +81,9 @@ def difference_rows(differences: Sequence[Score], baseline: str) -> dict[str, li
             ends = sorted(sign * end for end in row["interval"] or ())
             shown = cell(LEADING[row["score"]], sign * row["difference"], ends, "+")
             found.setdefault(f"{name} minus {baseline}", {})[row["score"]] = shown
-    return {name: [cells.get(key, Cell("-")) for key in LEADING] for name, cells in found.items()}
+    return {
+        name: [cells.get(key, ScoreCell("-")) for key in LEADING] for name, cells in found.items()
+    }
 
 
 def probe_time(schemes: Mapping[str, Score]) -> str:

@@ -13,10 +13,10 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
+from testbed.core.devices import Identity
 from testbed.core.errors import InputError, bad_value, choices_remedy, reading
 from testbed.core.events import Event, Joined, Probes, Timed
 from testbed.core.files import require_version
-from testbed.core.interfaces import Identity
 from testbed.core.readings import Reading
 from testbed.runs.manifest import EVENTS, FORMAT_VERSION, MANIFEST, TIMING, Manifest
 from testbed.runs.rescoring import Rescoring

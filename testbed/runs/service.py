@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from testbed.core import config
 from testbed.core.events import (
     Combined,
     EpisodeEnded,
@@ -20,6 +19,7 @@ from testbed.core.events import (
     Skipped,
     Triggered,
 )
+from testbed.core.experiment_config import TriggerConfig
 from testbed.core.interfaces import Real
 from testbed.phy.budget import spectral_efficiency
 
@@ -32,7 +32,7 @@ class Service:
     so a trigger finds the link already down for half a step.
     """
 
-    def __init__(self, trigger: config.Trigger, monitor_s: float) -> None:
+    def __init__(self, trigger: TriggerConfig, monitor_s: float) -> None:
         self.episode_starts_s: list[float] = []
         self.outages_s = array("d")
         # Running totals at the end of each span of constant rate.

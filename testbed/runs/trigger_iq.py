@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from testbed.core.config import Bench
+from testbed.core.devices import RadioSettings
 from testbed.core.events import EpisodeStarted, Established, Event, Paused, PhaseStarted, Resolved
 from testbed.core.files import make_folder, write_atomically
-from testbed.core.interfaces import Complex, RadioSettings
+from testbed.core.interfaces import Complex
 from testbed.core.readings import Purpose, Reading
 
 FOLDER = "iq"

@@ -10,7 +10,8 @@ from scipy import fft
 
 from testbed.core import config
 from testbed.core.board_config import NODES
-from testbed.core.interfaces import Complex, RadioSettings, Real
+from testbed.core.devices import RadioSettings
+from testbed.core.interfaces import Complex, Real
 from testbed.phy import ssb
 from testbed.phy.arrays import Geometry, phasors
 from testbed.phy.budget import noise_dbm

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from testbed.core import config
-from testbed.core.interfaces import Complex, Identity, RadioSettings, Real
+from testbed.core.array_config import Array
+from testbed.core.devices import Identity, RadioSettings
+from testbed.core.interfaces import Complex, Real
 from testbed.core.sim_config import Sim
 from testbed.phy.arrays import peak_norm, quantise
 from testbed.sim.clock import SimClock
@@ -37,7 +38,7 @@ class _Simulated:
 class SimArray(_Simulated):
     """`weights` are what its channels really do, with the splitter's loss."""
 
-    def __init__(self, array: config.Array, sim: Sim) -> None:
+    def __init__(self, array: Array, sim: Sim) -> None:
         self._array, self._sim = array, sim
         self._codebook: list[Complex] = []
         self.go_safe()

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from testbed.core.interfaces import Complex, RadioSettings
+from testbed.core.devices import RadioSettings
+from testbed.core.interfaces import Complex
 
 _HEADER = struct.Struct("<dddII")
 

@@ -83,9 +83,9 @@ def test_a_poor_bridge_clock_costs_time_and_never_a_label(emulate, tmp_path, tim
 
 
 def test_gaps_that_do_not_show_are_reported_and_beams_set_singly(emulate, tmp_path, monkeypatch):
-    write = adar1000.Chip.write
+    write = adar1000.EmulatedChip.write
     monkeypatch.setattr(
-        adar1000.Chip,
+        adar1000.EmulatedChip,
         "write",
         lambda chip, at, value: write(chip, at, value | 0x20 * (at == 0x31 and chip in deaf)),
     )

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import testbed
+from testbed.core.devices import Stager, Stepper
 from testbed.core.errors import DeviceError
-from testbed.core.interfaces import Stager, Stepper
 from testbed.drivers import adar1000_registers as reg
 from testbed.drivers.adar1000_bus import Write, open_bus
-from testbed.emulator.adar1000 import RX, TX, Chip
+from testbed.emulator.adar1000 import RX, TX, EmulatedChip
 from tests.boards import AMPLIFIED, SERIAL, STILL, assert_same_map
 from tests.drivers.test_adar1000 import array_of, live, phases
 
@@ -127,7 +127,7 @@ def test_a_restart_clears_what_another_program_left(emulate, bus):
     ("switch", "receives"), [(0x20, True), (0x00, False), (0x60, False), (0x04, True)]
 )
 def test_the_receivers_follow_rx_en_alone_or_the_pin(switch, receives):
-    chip = Chip()
+    chip = EmulatedChip()
     settings = {0x38: 0x60, 0x2E: 0x7F, 0x34: 8, 0x35: 0x55, 0x10: 0xFF, 0x14: 0x3F, 0x28: 1}
     for register, value in (settings | {0x31: switch}).items():
         chip.write(register, value)
@@ -137,7 +137,7 @@ def test_the_receivers_follow_rx_en_alone_or_the_pin(switch, receives):
 @pytest.mark.parametrize(("mode", "is_sound"), [(0x28, True), (0x2C, False)])
 def test_the_first_tx_step_is_garbage_with_both_sequencers_on(mode, is_sound):
     """EngineerZone 541360."""
-    chip = Chip()
+    chip = EmulatedChip()
     settings = {0x38: mode, 0x2F: 0x7F, 0x36: 0x2D, 0x37: 6, 0x31: 0x42, 0x4E: 1}
     for start in (TX.ram, TX.ram + 16):
         settings |= {start: 0xFF, start + 1: 0x3F, start + 2: 0x20}

@@ -11,8 +11,8 @@ import pytest
 
 from testbed.bench import hardware
 from testbed.core.bench_file import change_bench
+from testbed.core.devices import RadioSettings
 from testbed.core.errors import BusyError, DeviceError, InputError, TestbedError
-from testbed.core.interfaces import RadioSettings
 from testbed.drivers import libiio
 from testbed.nodes.terms import radio_settings
 from testbed.phy import ssb

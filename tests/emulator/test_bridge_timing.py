@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from testbed.core.interfaces import Pace
+from testbed.core.devices import Pace
 from testbed.drivers.bridge import Bridge
 from tests.boards import SERIAL, open_pair
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from testbed.bench import simulated
-from testbed.core.config import Array
+from testbed.core.array_config import Array
 from testbed.core.errors import SwitchedOffError
 from testbed.link.messages import Select, Start, Stop
 from testbed.nodes.base_station import BaseStation

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import j0
 
-from testbed.core.config import Array
+from testbed.core.array_config import Array
 from testbed.phy.arrays import Geometry, quantise
 from testbed.phy.budget import noise_dbm, path_loss_db, required_snr_db, spectral_efficiency
 from testbed.phy.codebook import Codebook, codebook_id

@@ -11,7 +11,7 @@ from rich.console import Console
 
 import testbed
 from testbed.core.events import Fault, Triggered
-from testbed.report import following
+from testbed.report import follower as following
 from testbed.report.screen import screen
 from testbed.runs.writer import RunWriter
 from tests.benches import FROZEN, bench_with, cli_json, small_bench_file

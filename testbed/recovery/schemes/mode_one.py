@@ -12,7 +12,7 @@ _BLOCKAGE_S = 0.5  # about how long a walker shades a path
 _LIKELY_SHARE = 1 / 32  # of the pairs
 
 
-class Recording(Exhaustive):
+class ModeOneSweep(Exhaustive):
     """A sweep too long for a blockage starts with the strongest pairs of the opening sweep.
 
     `probe_s` is the least that a probe takes, for a replay, whose opening sweep takes no time.

@@ -12,7 +12,7 @@ from testbed.recovery.schemes.base import Proposals, Search
 _NEARBY_BEAMS = 2.0
 
 
-class Table(Search):
+class LookupTable(Search):
     """Ranks pairs by how often they were usable in Mode I when a nearby pair had failed."""
 
     def __init__(self, layout: Layout, examples: Sequence[Example]) -> None:
