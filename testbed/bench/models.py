@@ -9,6 +9,7 @@ from testbed.core.config import Bench
 from testbed.core.errors import TestbedError
 from testbed.core.events import Emit
 from testbed.core.scheme import Scheme
+from testbed.core.seeds import draw_seed, scheme_rng
 from testbed.nodes.sampler import Sampler
 from testbed.phy.layout import Layout
 from testbed.predictor.examples import Example
@@ -45,9 +46,8 @@ def fit_examples(
     from testbed.predictor.training import fit  # torch takes a second to import
 
     enough = 400 + 2 * len(examples)  # further steps would only memorise a small set
-    network = fit(
-        examples, bench.grid, steps or min(bench.experiment.training_steps, enough), seed, emit
-    )
+    steps = steps or min(bench.experiment.training_steps, enough)
+    network = fit(examples, bench.grid, steps, draw_seed(scheme_rng(seed)), emit)
     save_model(out, network, setup)
 
 
@@ -80,10 +80,11 @@ def learning_lstm(
     from testbed.recovery.schemes.lstm import Lstm
 
     spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
-    learner = Learner(load_model(file, bench.grid), examples, bench.seed, spare_s, emit)
+    seed = draw_seed(scheme_rng(bench.seed))
+    learner = Learner(load_model(file, bench.grid), examples, seed, spare_s, emit)
     try:
         with one_thread():  # idle threads would spin on the core that the BS needs
-            yield Lstm(Layout.of(bench), learner, bench.seed, live)
+            yield Lstm(Layout.of(bench), learner, seed, live)
     finally:
         if learner.updates:
             save_model(folder / UPDATED_FILE, learner.network, setup)

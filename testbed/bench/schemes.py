@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
-
 from testbed.bench.models import MODEL_FILE, fit_examples, learning_lstm, require_examples
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit
 from testbed.core.experiment_config import SchemeName
 from testbed.core.scheme import Scheme
+from testbed.core.seeds import draw_seed, scheme_rng
 from testbed.nodes.sampler import Sampler
 from testbed.phy.codebook import Codebook
 from testbed.phy.layout import Layout
@@ -99,13 +98,14 @@ def build_scheme(
             layout, *(Codebook.of(each, bench.signal.carrier_hz).stages for each in arrays)
         )
     if name == "metaheuristic":
-        return Metaheuristic(layout, np.random.default_rng(bench.seed))
+        return Metaheuristic(layout, scheme_rng(bench.seed))
     if name == "table":
         return LookupTable(layout, examples)
     if name == "paper-lstm":
         from testbed.predictor.paper_network import fit_paper  # torch takes a second to import
         from testbed.recovery.schemes.paper_lstm import PaperLstm
 
-        network = fit_paper(examples, bench.grid, bench.experiment.paper_epochs, bench.seed, emit)
+        seed = draw_seed(scheme_rng(bench.seed))
+        network = fit_paper(examples, bench.grid, bench.experiment.paper_epochs, seed, emit)
         return PaperLstm(layout, network, is_live)
     return _PLAIN[name](layout)
