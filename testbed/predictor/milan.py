@@ -1,36 +1,40 @@
 """The activity series that the paper trains on: Telecom Italia's Milan files, or a stand-in."""
 
-import csv
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from testbed.core.csv_text import column_name, number_in
-from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.csv_text import column_name, find_row, number_in, open_lines, split_cells
+from testbed.core.errors import bad_value
 from testbed.core.interfaces import Real
 
 MAX_BYTES = 2**30
 _SLOTS_A_DAY = 144
-_SLOTS, _FEWEST_SLOTS = 4 * _SLOTS_A_DAY, 80
+_SLOTS = 4 * _SLOTS_A_DAY
+_FEWEST_SLOTS = 80
 _ORIGINAL = ("square", "time", "country", "sms_in", "sms_out", "call_in", "call_out", "internet")
-_HEADER_WITHIN = 100  # lines
 _ROUNDED = re.compile(r"\d[.,]\d{0,6}E\+\d+")
 _REMEDY = "give a Milan file, whose rows are square, Unix ms, country, then five kinds of activity"
 
 
 def synthetic_activity(seed: int) -> tuple[str, Real]:
-    rng, day = np.random.default_rng(seed), 2 * np.pi * np.arange(_SLOTS) / _SLOTS_A_DAY
+    """Make four days of a noisy daily cycle, and a label that says it is not real data."""
+    rng = np.random.default_rng(seed)
+    day = 2 * np.pi * np.arange(_SLOTS) / _SLOTS_A_DAY
     daily = 1.2 - np.cos(day) - 0.3 * np.cos(2 * day)
     return "Synthetic daily cycle, not Milan data", daily + 0.1 * rng.standard_normal(_SLOTS)
 
 
 def read_activity(files: Sequence[Path], square: int | None) -> tuple[str, Real]:
-    """One square's first four days, summed over countries. The default is the first square."""
+    """Read a label and one map square's first four days of activity, summed over countries.
+
+    With no `square`, it is the first in the files.
+    """
     slots = Counter[float]()
     for file in files:
         own = Counter[float]()
@@ -39,25 +43,25 @@ def read_activity(files: Sequence[Path], square: int | None) -> tuple[str, Real]
             own[time_ms] += activity  # type: ignore[assignment]
         slots = own | slots  # a slot that two files hold counts once
     if len(slots) < _FEWEST_SLOTS:
-        source, remedy = ", ".join(map(str, files)), f"give files that hold {_FEWEST_SLOTS} or more"
+        source = ", ".join(map(str, files))
+        remedy = f"give files that hold {_FEWEST_SLOTS} or more"
         raise bad_value(source, f"the number of slots of square {square}", len(slots), remedy)
     series = np.array([slots[time_ms] for time_ms in sorted(slots)[:_SLOTS]], float)
     return f"Milan square {square} (Telecom Italia)", series
 
 
 def _rows(file: Path, square: int | None) -> Iterator[tuple[int, float, float]]:
-    """Those of one square: the file's first, if it is None."""
-    with (
-        reading(file, _REMEDY, csv.Error),
-        file.open(encoding="utf-8-sig", errors="replace") as text,
-    ):
-        if (size := file.stat().st_size) > MAX_BYTES:
-            raise InputError(f"{file}: has {size} bytes; give at most {MAX_BYTES}")
-        opening = list(islice(text, _HEADER_WITHIN))
-        first, delimiter, names = _layout(file, opening)
-        columns, width = _columns(file, names), 0
-        for number, line in enumerate(chain(opening[first:], text), first + 1):
-            cells = _cells(line, delimiter)
+    """Yield the square, time and activity of one square's rows. None means the file's first."""
+    with open_lines(file, _REMEDY, MAX_BYTES) as (opening, rest):
+        if (data := find_row(opening, _is_data)) is None:
+            raise bad_value(file, "a row that starts with a square's number", None, _REMEDY)
+        header = find_row(opening[: data.at][::-1], _is_header)  # the published files have none
+        names = list(map(column_name, header.cells) if header else _ORIGINAL)
+        columns = _columns(file, names)
+        delimiter = data.delimiter
+        width = 0
+        for number, line in enumerate(chain(opening[data.at :], rest), data.at + 1):
+            cells = split_cells(line, delimiter)
             if not line.strip(f" \n{delimiter}") or line.startswith("#"):
                 continue
             if len(cells) < width and not line.endswith("\n"):
@@ -75,21 +79,13 @@ def _rows(file: Path, square: int | None) -> Iterator[tuple[int, float, float]]:
                 yield found, _number(file, number, names[columns[1]], time), total
 
 
-def _layout(file: Path, opening: list[str]) -> tuple[int, str, list[str]]:
-    """Where the data start, their separator, and the names of their columns."""
-    names = list[str](_ORIGINAL)
-    for number, line in enumerate(opening):
-        delimiter = next((mark for mark in "\t;|" if mark in line), ",")
-        cells = _cells(line, delimiter)
-        if sum(not math.isnan(number_in(cell)) for cell in cells) >= 2 and len(cells) > 2:
-            return number, delimiter, names
-        if "time" in line.lower() and sum(map(bool, cells)) > 2:
-            names = [column_name(cell) for cell in cells]
-    raise bad_value(file, "a row that starts with a square's number", None, _REMEDY)
+def _is_data(cells: list[str]) -> bool:
+    return len(cells) > 2 and sum(not math.isnan(number_in(cell)) for cell in cells) >= 2
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+def _is_header(cells: list[str]) -> bool:
+    names = [name for name in map(column_name, cells) if name]
+    return len(names) > 2 and any("time" in name for name in names)
 
 
 def _number(file: Path, line: int, name: str, cell: str) -> float:
@@ -100,7 +96,7 @@ def _number(file: Path, line: int, name: str, cell: str) -> float:
 
 
 def _columns(file: Path, names: list[str]) -> list[int]:
-    """The square, the time, and calls and SMS as in the paper, or failing those, internet."""
+    """Find the columns of the square, the time and the activity: calls and SMS, else internet."""
 
     def starting(*words: str) -> list[int]:
         return [at for at, name in enumerate(names) if name.startswith(words)]
