@@ -8,6 +8,8 @@ from .core.errors import InputError as InputError
 from .core.errors import TestbedError as TestbedError
 from .emulator.boards import EmulatedBoards as EmulatedBoards
 from .link.keys import make_keys as make_keys
+from .phy.arrays import Geometry as Geometry
+from .phy.codebook import Codebook as Codebook
 from .procedures.calibrate import calibrate as calibrate
 from .procedures.check_calibration import check_calibration as check_calibration
 from .procedures.compare import compare as compare

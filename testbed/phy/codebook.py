@@ -3,38 +3,77 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.array_config import Array
 from testbed.core.interfaces import Complex, Real
-from testbed.phy.arrays import Geometry, quantise, unit_norm
+from testbed.phy.arrays import Geometry, quantise, unit_norm, unit_vectors
 
 _WIDEST_STAGE_BEAMS = 4
 _SYNTHESIS_ROUNDS = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Codebook:
-    """`stages` are ranges of rows of `weights`, from widest to narrowest.
-
-    The narrowest stage, on which links are served, holds the first rows, so its beams keep their
-    numbers whether or not wider ones exist.
-    """
+    """One array's beams: their weights, directions and neighbours. Its arrays are read-only."""
 
     weights: Complex
+    """Beams x elements, as the array can set them. They multiply the elements' signals.
+
+    The serving beams, on which links are held, come first. A cascade's wide beams follow.
+    """
     stages: tuple[range, ...]
+    """The rows of `weights` in each stage, from the widest to the serving beams."""
+    azimuth_deg: Real
+    """The azimuth of each serving beam."""
+    elevation_deg: Real
+    """The elevation of each serving beam."""
+    id: str
+    """A hash of the elements' positions and the serving beams."""
+    _neighbours: tuple[tuple[int, ...], ...]
 
     @classmethod
     def of(cls, array: Array, carrier_hz: float) -> Self:
+        """Build the codebook that a bench's `array` table describes."""
         geometry, count = Geometry.of(array, carrier_hz), array.beam_count
-        blocks = [geometry.steer(beam_azimuths_deg(array, count), array.elevation_deg)]
+        azimuth_deg = beam_azimuths_deg(array, count)
+        blocks = [geometry.steer(azimuth_deg, array.elevation_deg)]
         stages = [range(count)]
         while array.codebook == "cascaded" and (count := count // 2) >= _WIDEST_STAGE_BEAMS:
             blocks.append(_sector_beams(geometry, count, array))
             stages.insert(0, range(stages[0].stop, stages[0].stop + count))
-        return cls(quantise(np.concatenate(blocks), array), tuple(stages))
+        apart = spacings_apart(azimuth_deg, array.span_deg / array.beam_count)
+        return cls(
+            _read_only(quantise(np.concatenate(blocks), array)),
+            tuple(stages),
+            _read_only(azimuth_deg),
+            _read_only(np.full(array.beam_count, float(array.elevation_deg))),
+            codebook_id(array, carrier_hz),
+            tuple(tuple(np.flatnonzero((row > 0) & (row <= 1)).tolist()) for row in apart),
+        )
+
+    @property
+    def neighbours(self) -> list[list[int]]:
+        """For each serving beam, the beams that point next to it."""
+        return [list(each) for each in self._neighbours]
+
+    def nearest(self, azimuth_deg: float, elevation_deg: float = 0) -> int:
+        """Return the serving beam that points closest to a direction."""
+        pointing = unit_vectors(self.azimuth_deg, self.elevation_deg)
+        return int((pointing @ unit_vectors(azimuth_deg, elevation_deg)).round(12).argmax())
+
+
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    return np.frombuffer(values.tobytes(), values.dtype).reshape(values.shape)
+
+
+def spacings_apart(azimuths_deg: Real, spacing_deg: float) -> Real:
+    """Return the angle between every two evenly spaced beams, in beam spacings."""
+    apart_deg = np.abs((azimuths_deg[:, None] - azimuths_deg + 180) % 360 - 180)
+    return (apart_deg / spacing_deg).round(3).astype(np.float32)
 
 
 def beam_azimuths_deg(array: Array, count: int) -> Real:

@@ -10,7 +10,7 @@ from testbed.core.array_config import Array
 from testbed.core.interfaces import Real
 from testbed.core.readings import Grid, Pair
 from testbed.phy.arrays import Geometry
-from testbed.phy.codebook import beam_azimuths_deg
+from testbed.phy.codebook import beam_azimuths_deg, spacings_apart
 
 _COARSE_LOSS_DB = 7.5  # midway between two coarse beams. Every second beam of a ring loses 6.5
 
@@ -21,9 +21,8 @@ class Beams:
     def __init__(self, azimuths_deg: Real, spacing_deg: float, stride: int = 1) -> None:
         self.count, self.stride = len(azimuths_deg), stride
         self.is_ring = self.count * spacing_deg > 359.999
-        apart_deg = np.abs((azimuths_deg[:, None] - azimuths_deg + 180) % 360 - 180)
         # Beams x beams: the angle between them, in beam spacings.
-        self.apart = (apart_deg / spacing_deg).round(3).astype(np.float32)
+        self.apart = spacings_apart(azimuths_deg, spacing_deg)
         self.neighbours = [np.flatnonzero((row > 0) & (row <= 1)).tolist() for row in self.apart]
 
     @classmethod
