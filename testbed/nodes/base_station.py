@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Device, Stager, Transmitter
+from testbed.core.devices import Beamformer, Device, Stager, Transmitter, takes_weights
 from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.silence import at_once
@@ -172,6 +172,8 @@ class BaseStation:
         for name, board in (("bs_radio", self._radio), ("bs_array", self._array)):
             with self._on(board):
                 devices[name] = board.identity()
+        if not takes_weights(self._array):
+            devices["bs_array"] = devices["bs_array"] | {"takes_weights": "no"}
         if command.radio_serial == devices["bs_radio"].get("serial"):
             return Answer(refusal="same_radio")
         if self.may_be_on and not self._client:  # the watchdog or `off` may have been at the boards
