@@ -63,6 +63,10 @@ class Transmitter(Radio, Protocol):
 class Receiver(Radio, Protocol):
     """The MS's radio."""
 
+    @property
+    def rx_gain_range_db(self) -> tuple[float, float]:
+        """The lowest and highest gain that the testbed may set by itself, at any frequency."""
+
     def capture(self, count: int) -> Complex:
         """Return `count` consecutive samples, all taken after this call began.
 

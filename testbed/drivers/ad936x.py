@@ -88,6 +88,7 @@ class Ad936xReceiver(_Radio):
     """Two channels are summed, which joins the halves of an array such as the Phaser's."""
 
     _transmits = False
+    rx_gain_range_db = (0.0, 62.0)  # it has these in every band
 
     def check(self) -> None:
         with self._connection as chips:

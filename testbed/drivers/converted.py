@@ -20,6 +20,10 @@ class Converted:
         self._lo_hz = 0.0
         self._lo_is_set = self._tx_path_is_open = False
 
+    @property
+    def rx_gain_range_db(self) -> tuple[float, float]:
+        return self._radio.rx_gain_range_db
+
     def identity(self) -> Identity:
         return self._radio.identity() | ({"lo_hz": self._lo_hz} if self._lo_hz else {})
 

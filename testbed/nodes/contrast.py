@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.core.devices import Beamformer, Receiver
+from testbed.core.devices import Receiver, SteerableArray
 from testbed.nodes.gain import Gain
 from testbed.phy.noise import QUANTISATION
 
@@ -16,7 +16,6 @@ LEAST_DB, AMPLE_DB = 4.5, 6.0  # for the gaps of a timed list to show
 _SAMPLES = 4096  # which know a power within 0.07 dB
 # Above the bench's gain. One step back mends any capture that the highest makes clip.
 _RAISES_DB = (-30, -20, -10, -5, 0, 5, 10, 15)
-_GAINS_DB = (0, 62)  # an AD936x has these in every band
 _NEARLY_DB = 0.5
 
 
@@ -28,7 +27,7 @@ class Contrast(NamedTuple):
     least_gain_db: float | None
 
 
-def noise_powers(radio: Receiver, array: Beamformer) -> tuple[float, float]:
+def noise_powers(radio: Receiver, array: SteerableArray) -> tuple[float, float]:
     """With the array on its first beam, and off. The BS must be silent."""
     array.select(0)
     on = _noise(radio)
@@ -36,11 +35,12 @@ def noise_powers(radio: Receiver, array: Beamformer) -> tuple[float, float]:
     return on, _noise(radio)
 
 
-def measure_contrast(radio: Receiver, array: Beamformer, gain: Gain) -> Contrast:
+def measure_contrast(radio: Receiver, array: SteerableArray, gain: Gain) -> Contrast:
     """At the least gain, from the bench's upwards, that gives ample contrast or the most."""
     bench_db = gain.nominal.gain_db
     tried_db = [bench_db + each for each in _RAISES_DB]
-    gains_db = [each for each in tried_db if each == bench_db or _is_allowed(each)]
+    lowest_db, highest_db = gain.range_db
+    gains_db = [each for each in tried_db if each == bench_db or lowest_db <= each <= highest_db]
 
     def noise_at_each_gain() -> list[float]:
         powers = []
@@ -63,10 +63,6 @@ def measure_contrast(radio: Receiver, array: Beamformer, gain: Gain) -> Contrast
     enough_db = min(AMPLE_DB, max(found_db[each] for each in higher_db) - _NEARLY_DB)
     chosen_db = next(each for each in higher_db if found_db[each] >= enough_db)
     return Contrast(chosen_db, found_db[chosen_db], usable_db[0])
-
-
-def _is_allowed(gain_db: float) -> bool:
-    return _GAINS_DB[0] <= gain_db <= _GAINS_DB[1]
 
 
 def _noise(radio: Receiver) -> float:

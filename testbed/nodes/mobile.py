@@ -16,7 +16,7 @@ from testbed.core.readings import Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
 from testbed.nodes.diagnosis import FEED_REMEDY, Diagnosis
 from testbed.nodes.remote_bs import RemoteBs
-from testbed.nodes.retakes import mend
+from testbed.nodes.retakes import retake_bad_readings
 from testbed.nodes.sampler import LONGEST_ROW, Sampler, Taken
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.tracking import Measurement, Tracker
@@ -149,7 +149,7 @@ class Mobile:
             return self._measure(list(_rows(pairs)), purpose, backoff_db)
 
         readings = self._measure(rows, purpose, 0)
-        mend(readings, retake, self.gain.most_backoff_db)
+        retake_bad_readings(readings, retake, self.gain)
         self._mind_the_feed(readings[-1])
         return readings
 

@@ -49,19 +49,26 @@ class PowerMeter:
         return self.probe_beam
 
     def powers(self, weights: Complex, limit: float = 1) -> tuple[Complex, Real]:
-        """The weights as they were made, and the power on each. The gain only ever goes down."""
-        most_db = self._mobile.gain.most_backoff_db
-        while True:
+        """Return the rows of `weights` as quantised, and the power that was received on each.
+
+        The gain is lowered until nothing clips and the mean power, as a share of full scale, is
+        within `limit`. It is never raised again, so that a calibration changes it seldom.
+        """
+        gain = self._mobile.gain
+        for backoff_db in gain.backoffs_db(_GAIN_STEP_DB, self._backoff_db):
+            self._backoff_db = backoff_db
             made, measured = self._undamaged(weights)
-            power, statuses = np.array([each.power for each in measured]), _statuses(measured)
-            is_clipped, is_lowest = "clipped" in statuses, self._backoff_db >= most_db
-            if is_lowest and is_clipped:
-                raise TestbedError("the receiver clips even at 0 dB of gain; lower bs.tx_gain_db")
-            is_loud = power.mean() > limit * 10 ** (self._backoff_db / 10)
-            if is_lowest or not (is_clipped or is_loud):
-                self._heard = self._heard or "detected" in statuses
-                return made, power
-            self._backoff_db = min(self._backoff_db + _GAIN_STEP_DB, most_db)
+            power = np.array([each.power for each in measured])
+            statuses = _statuses(measured)
+            is_loud = power.mean() > limit * 10 ** (backoff_db / 10)
+            if "clipped" not in statuses and not is_loud:
+                break
+        if "clipped" in statuses:
+            raise TestbedError(
+                f"the receiver clips even at {gain.now_db:g} dB of gain; lower bs.tx_gain_db"
+            )
+        self._heard = self._heard or "detected" in statuses
+        return made, power
 
     def _undamaged(self, weights: Complex) -> tuple[Complex, list[Measurement]]:
         despite_faults = self._mobile.despite_faults

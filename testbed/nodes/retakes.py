@@ -1,8 +1,9 @@
-"""Takes readings again where that can mend them."""
+"""Takes a reading again if it clipped or was spoilt."""
 
 from collections.abc import Callable, Sequence
 
 from testbed.core.readings import SOUND, SPOILT, Pair, Reading
+from testbed.nodes.gain import Gain
 
 RETAKES = 8  # at one gain
 _CLIPPED_STEP_DB = 15
@@ -11,23 +12,25 @@ _CLIPPED_STEP_DB = 15
 Measure = Callable[[Sequence[Pair], float], list[Reading]]
 
 
-def mend(readings: list[Reading], measure: Measure, most_backoff_db: float) -> None:
-    """Replaces readings in place. A clipped one is only a bound, and is retaken at less gain."""
-    remaining = [at for at, each in enumerate(readings) if each.status not in SOUND]
-    backoff_db = 0.0
-    while remaining:
+def retake_bad_readings(readings: list[Reading], measure: Measure, gain: Gain) -> None:
+    """Replace clipped and spoilt readings in place.
+
+    A clipped reading is only a lower bound, so it is taken again at ever less gain.
+    """
+    if not (remaining := [at for at, each in enumerate(readings) if each.status not in SOUND]):
+        return
+    for backoff_db in gain.backoffs_db(_CLIPPED_STEP_DB):
+        if backoff_db:
+            _retake(readings, remaining, measure, backoff_db)
         _retake_spoilt(readings, remaining, measure, backoff_db)
-        remaining = [at for at in remaining if readings[at].status == "clipped"]
-        if not remaining or backoff_db >= most_backoff_db:
+        if not (remaining := [at for at in remaining if readings[at].status == "clipped"]):
             return
-        backoff_db = min(backoff_db + _CLIPPED_STEP_DB, most_backoff_db)
-        _retake(readings, remaining, measure, backoff_db)
 
 
 def _retake_spoilt(
     readings: list[Reading], places: list[int], measure: Measure, backoff_db: float
 ) -> None:
-    """Most trouble is believed once it repeats, but several captures in a row can lose samples."""
+    """Retake until a status repeats. `damaged` goes on, as many captures can lose samples."""
     for _ in range(RETAKES):
         before = {at: readings[at].status for at in places if readings[at].status in SPOILT}
         if not before:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from testbed.core.devices import Beamformer, Receiver, Stager
+from testbed.core.devices import Receiver, Stager, SteerableArray, takes_weights
 from testbed.core.interfaces import Clock, Complex
 from testbed.nodes.gain import Gain
 from testbed.phy.burst_meter import CAPTURE
@@ -18,7 +18,7 @@ Taken = tuple[Complex, list[float]]  # captures, and when each was taken
 
 
 class Sampler:
-    def __init__(self, radio: Receiver, array: Beamformer, gain: Gain, clock: Clock) -> None:
+    def __init__(self, radio: Receiver, array: SteerableArray, gain: Gain, clock: Clock) -> None:
         self.radio, self.array, self.gain, self._clock = radio, array, gain, clock
         self.contrast_db: float | None = None  # of the array's noise, where it was measured
         self._stager = array if isinstance(array, Stager) else None
@@ -63,9 +63,9 @@ class Sampler:
 
     def on_patterns(self, weights: Complex) -> tuple[Complex, Complex]:
         """The weights as they were made, and the captures."""
-        made, captures = zip(
-            *((self.array.apply(row), self.capture()) for row in weights), strict=True
-        )
+        array = self.array
+        assert takes_weights(array), "the caller refuses an array that only selects beams"
+        made, captures = zip(*((array.apply(row), self.capture()) for row in weights), strict=True)
         return np.array(made), np.array(captures)
 
     def capture(self, count: int = CAPTURE) -> Complex:

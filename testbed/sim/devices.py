@@ -91,6 +91,8 @@ class SimTransmitter(_Simulated):
 
 
 class SimReceiver(_Simulated):
+    rx_gain_range_db = (0.0, 62.0)
+
     def __init__(
         self,
         air: "Air",
