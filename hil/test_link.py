@@ -7,9 +7,6 @@ import pytest
 
 import testbed
 from hil.nodes import STRONG_DB, adar1000_nodes
-from testbed.bench.calibration_tables import calibrated
-from testbed.bench.session import open_session
-from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Established, Probes, Resolved
 from testbed.phy.codebook import Codebook
@@ -98,7 +95,7 @@ class Misdirector:
     """Stands in for a blocker. Once the link is up, its MS beam gets the weakest beam's weights."""
 
     def __init__(self, bench, session):
-        self._array = calibrated(bench, "ms", session.rig.radio, session.rig.array)
+        self._array = session.mobile.array
         self._codebook = Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights.copy()
         self._levels_db = np.full(bench.grid, -np.inf)
         self.blocked = self.resolved = None
@@ -119,10 +116,11 @@ class Misdirector:
 
 def test_recovery(bench, figures, tmp_path):
     bench = change_bench(bench, {"trigger.drop_db": _DROP_DB, "trigger.failure_count": 1})
-    timeline, layout = Timeline(bench), Layout.of(bench)
-    with open_session(bench, timeline, "run", tmp_path) as session:
+    layout = Layout.of(bench)
+    with testbed.open_bench(bench, out=tmp_path) as live:
+        session = live.session
         session.mobile.join()
-        clock, misdirector = timeline.clock, Misdirector(bench, session)
+        clock, misdirector = session.backend.clock, Misdirector(bench, session)
         holder = LinkHolder(bench, layout, session.mobile, Adjacent(layout), clock, session.emit)
         with session.also(misdirector), suppress(ResolvedError):
             holder.hold(clock.now_s() + _HOLD_S, add_sweep_time=True)

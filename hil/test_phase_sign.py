@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from hil.nodes import adar1000_nodes
+from testbed.bench.antenna_range import range_of
 from testbed.bench.calibration_tables import table_of
-from testbed.bench.stand import range_of
 from testbed.calibration.elements import fit_elements
 
 _READINGS_AN_ELEMENT = 8

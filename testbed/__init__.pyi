@@ -1,5 +1,6 @@
 from . import calibration as calibration
-from .bench.bs_server import serve_bs as serve_bs
+from .bench.live import LiveBench as LiveBench
+from .bench.live import open_bench as open_bench
 from .campaign.results import open_campaign as open_campaign
 from .campaign.runner import run_campaign as run_campaign
 from .core.bench_file import load_bench as load_bench
@@ -10,6 +11,7 @@ from .emulator.boards import EmulatedBoards as EmulatedBoards
 from .link.keys import make_keys as make_keys
 from .phy.arrays import Geometry as Geometry
 from .phy.codebook import Codebook as Codebook
+from .procedures.bs import serve_bs as serve_bs
 from .procedures.calibrate import calibrate as calibrate
 from .procedures.check_calibration import check_calibration as check_calibration
 from .procedures.compare import compare as compare

@@ -1,94 +1,61 @@
-"""Serves a bench's BS until told to stop. Its transmitter is silenced however that ends."""
+"""Serves a bench's BS until told to stop. Run as a module, it is the process that `local_bs` starts."""
 
+import json
+import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import ExitStack, suppress
 
-from testbed.bench import simulated
-from testbed.bench.calibration_tables import calibrated
+from threadpoolctl import threadpool_limits
+
+from testbed.bench.backends import backend_of
+from testbed.bench.link_keys import keys_for
 from testbed.bench.signals import stop_on_signals
-from testbed.core.addresses import DEFAULT_ADDRESS, host_of, is_loopback
+from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
-from testbed.core.errors import bad_value
-from testbed.link.keys import Keys, load_keys
-from testbed.link.messages import Answer, Command
-from testbed.link.server import Server
-from testbed.nodes.base_station import BaseStation
+from testbed.core.errors import InputError, TestbedError
 
 
-def keys_for(bench: Bench, node: str, address: str) -> Keys | None:
-    if bench.link.keys:
-        return load_keys(bench.link.keys, node)
-    if not is_loopback(address):
-        remedy = (
-            f"{address} is not loopback and the BS commands a transmitter, so make keys with "
-            '`testbed keys DIR` and set keys = "DIR" under [link]'
-        )
-        raise bad_value(bench.source, "link.keys", None, remedy)
-    return None
-
-
-def serve_bs(
-    bench: Bench,
-    listen: str | None = None,
-    on_ready: Callable[[str], None] | None = None,
-    stop: threading.Event | None = None,
+def serve_until_stopped(
+    bench: Bench, address: str, on_ready: Callable[[str], None], stop: threading.Event | None
 ) -> None:
-    """`on_ready` is given the address in use, which tells the port if `listen` names port 0."""
-    address = listen or bench.link.address or DEFAULT_ADDRESS
-    try:
-        host_of(address)
-    except ValueError as error:
-        raise bad_value(bench.source, "--listen", address, str(error)) from None
-    if bench.backend == "emulated":
-        remedy = (
-            "serve the boards with `testbed emulate`, and give the file it writes to both nodes"
-        )
-        raise bad_value(bench.source, "backend", bench.backend, remedy)
+    """Answer the MS until `stop` is set or a signal comes. The BS is silenced however it ends."""
     with stop_on_signals(stop) as stopping, ExitStack() as stack:
-        keys = keys_for(bench, "bs", address)
-        if bench.backend == "sim":
-            server = stack.enter_context(closing(Server(address, keys)))
-            station, emission = simulated.base_station(bench)
-            serve_one: Callable[[], None] = partial(_serve_one, server, station, emission)
-        else:
-            server, serve_one = _on_boards(bench, address, keys, stack)
-        if on_ready:
-            on_ready(server.address)
+        server, serve_one = backend_of(bench).open_bs(
+            address, keys_for(bench, "bs", address), stack
+        )
+        on_ready(server.address)
         while not stopping.is_set():
             serve_one()
 
 
-def _serve_one(server: Server, station: BaseStation, emission: Callable[[], bytes]) -> None:
-    server.answer_one(station.handle, emission)
-    station.mute_if_abandoned()
+def _serve_parent() -> int:
+    order = json.loads(sys.stdin.readline())
+    stop = threading.Event()
+
+    def stop_when_orphaned() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    def tell(**news: object) -> None:
+        with suppress(OSError):
+            os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+
+    threading.Thread(target=stop_when_orphaned, daemon=True).start()
+    logging.disable()  # the MS reports the faults that it is told of
+    try:
+        with threadpool_limits(1):
+            bench = validate_bench(order["source"], order["bench"])
+            serve_until_stopped(
+                bench, "tcp://127.0.0.1:0", lambda address: tell(address=address), stop
+            )
+    except TestbedError as error:
+        tell(error=str(error), bad_input=isinstance(error, InputError))
+        return 1
+    return 0
 
 
-def _on_boards(
-    bench: Bench, address: str, keys: Keys | None, stack: ExitStack
-) -> tuple[Server, Callable[[], None]]:
-    from testbed.bench import hardware, preflight
-    from testbed.bench.watchdog import Watchdog
-    from testbed.drivers.locks import Claims
-
-    preflight.require_sound_plan(bench, ["bs"])
-    watchdog, claims = stack.enter_context(closing(Watchdog(bench))), Claims()
-    server = stack.enter_context(closing(Server(address, keys)))
-    # This runs once the boards are closed, and sees any failure to silence them.
-    stack.push(lambda failure, *_: None if failure else watchdog.set_may_be_on(False))
-    radio, array = hardware.open_node(bench, "bs", stack, claims)
-    station = BaseStation(bench, radio, calibrated(bench, "bs", radio, array), claims.heed_off)
-    watchdog.start_beating(station.mute_if_held_up)
-
-    def handle(client: str, command: Command) -> Answer:
-        watchdog.set_may_be_on(True)
-        return station.handle(client, command)
-
-    def serve_one() -> None:
-        server.answer_one(handle, bytes)
-        station.stage_next()
-        station.mute_if_abandoned()
-        watchdog.set_may_be_on(station.may_be_on)
-
-    return server, serve_one
+if __name__ == "__main__":
+    sys.exit(_serve_parent())

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Device, Identity, Stager
+from testbed.core.devices import Beamformer, Identity, Stager
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Complex
 from testbed.phy.arrays import Geometry
-from testbed.sim.imperfections import virtual_serial
 
 if TYPE_CHECKING:
     from testbed.calibration.table import CalibrationTable
@@ -52,30 +51,13 @@ def _described(bench: Bench, node: Node, table: "CalibrationTable") -> Identity:
     }
 
 
-def serial_among(bench: Bench, node: Node, devices: dict[str, Identity]) -> str:
-    """The number of a node's array. One with none of its own goes by its radio's."""
-    if bench.backend != "hardware":
-        return virtual_serial(bench, node)
-    array, radio = (devices.get(f"{node}_{part}", {}) for part in ("array", "radio"))
-    return str(bench.station(node).board.serial or array.get("serial") or radio.get("serial", ""))
-
-
 def require_serial(bench: Bench, node: Node, table: "CalibrationTable", serial: str) -> None:
     if table.serial != serial:
         remedy = f"the {node.upper()}'s board is {serial}, so calibrate that one or name its table"
         raise bad_value(bench.station(node).calibration.table, "serial", table.serial, remedy)
 
 
-def calibrated(bench: Bench, node: Node, radio: Device, array: Beamformer) -> Beamformer:
-    table = table_of(bench, node)
-    if table is None:
-        return array
-    devices = {f"{node}_array": array.identity(), f"{node}_radio": radio.identity()}
-    require_serial(bench, node, table, serial_among(bench, node, devices))
-    return _Calibrated(bench, node, table, array)
-
-
-class _Calibrated:
+class CalibratedArray:
     """Corrects codebooks. Arbitrary weights go to the channels as they are."""
 
     def __init__(
@@ -92,6 +74,11 @@ class _Calibrated:
         from testbed.calibration.correction import corrected
 
         self._array.load(corrected(self._table, self._geometry, codebook))
+
+    def corrected(self, weights: Complex) -> Complex:
+        from testbed.calibration.correction import corrected
+
+        return corrected(self._table, self._geometry, weights[None])[0]
 
     def select(self, beam: int) -> None:
         self._array.select(beam)

@@ -1,20 +1,13 @@
 """Runs the BS in a process of its own, for benches that name no remote one."""
 
 import json
-import logging
-import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
-from testbed.bench.bs_server import serve_bs
-from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError
 
@@ -22,13 +15,13 @@ _EXIT_S, _PATIENCE_S = 30, 1
 
 
 @contextmanager
-def local_bs(bench: Bench) -> Iterator[Callable[[], str]]:
-    """Gives a function that waits for the BS's address.
+def local_bs(bench: Bench, has_boards: bool) -> Iterator[Callable[[], str]]:
+    """Start the BS, and give a function that waits for its address.
 
     The BS ends when its input closes, so even a SIGKILL here ends it.
     """
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", "testbed.bench.bs_server"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -50,6 +43,8 @@ def local_bs(bench: Bench) -> Iterator[Callable[[], str]]:
             print(json.dumps(order), file=process.stdin, flush=True)
             yield address
         finally:
+            if started:  # a forked worker, such as a DataLoader's, may be holding its input open
+                process.terminate()
             with suppress(OSError):
                 process.stdin.close()
             process.send_signal(signal.SIGCONT)  # a frozen BS would not see that
@@ -57,7 +52,7 @@ def local_bs(bench: Bench) -> Iterator[Callable[[], str]]:
                 process.wait(_EXIT_S)
             except subprocess.TimeoutExpired:
                 process.kill()
-            if process.wait() and started and bench.backend == "hardware":
+            if process.wait() and started and has_boards:
                 _silence_for_it(bench)
 
 
@@ -67,31 +62,3 @@ def _silence_for_it(bench: Bench) -> None:
 
     if failures := silence_all(["bs"], partial(silence_board, bench), _PATIENCE_S)["failures"]:
         raise TestbedError(f"the BS may still be transmitting, so run `testbed off`: {failures[0]}")
-
-
-def _serve_parent() -> int:
-    order = json.loads(sys.stdin.readline())
-    stop = threading.Event()
-
-    def stop_when_orphaned() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stop.set()
-
-    def tell(**news: object) -> None:
-        with suppress(OSError):
-            os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
-
-    threading.Thread(target=stop_when_orphaned, daemon=True).start()
-    logging.disable()  # the MS reports the faults that it is told of
-    try:
-        with threadpool_limits(1):
-            bench = validate_bench(order["source"], order["bench"])
-            serve_bs(bench, "tcp://127.0.0.1:0", lambda address: tell(address=address), stop)
-    except TestbedError as error:
-        tell(error=str(error), bad_input=isinstance(error, InputError))
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(_serve_parent())

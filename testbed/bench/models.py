@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from testbed.bench.backends import backend_of
 from testbed.core.config import Bench
 from testbed.core.errors import TestbedError
 from testbed.core.events import Emit
@@ -79,7 +80,7 @@ def learning_lstm(
     from testbed.recovery.learner import Learner
     from testbed.recovery.schemes.lstm import Lstm
 
-    spare_s = bench.experiment.monitor_s / 2 if bench.backend == "hardware" else math.inf
+    spare_s = bench.experiment.monitor_s / 2 if backend_of(bench).is_real_time else math.inf
     seed = draw_seed(scheme_rng(bench.seed))
     learner = Learner(load_model(file, bench.grid), examples, seed, spare_s, emit)
     try:

@@ -1,10 +1,12 @@
-"""Moves positioners: on command, and to and fro to block the link repeatably."""
+"""Moves positioners: to one place, or to and fro to block the link repeatably."""
 
+from numbers import Real
 from typing import Literal
 
 from testbed.bench.session import Session
+from testbed.core.config import Bench
 from testbed.core.devices import Positioner
-from testbed.core.errors import DeviceError
+from testbed.core.errors import DeviceError, bad_value
 from testbed.core.events import Moved
 from testbed.core.interfaces import Clock
 from testbed.core.positioner_config import Rail
@@ -13,7 +15,18 @@ _POLL_S = 0.4  # a poll is two status requests, and GRBL asks for at most five a
 _STUCK_S = 5
 
 
+def check_move(bench: Bench, name: str, position: float) -> float:
+    """Refuse a move that the bench cannot make. Returns the controller's units per unit asked."""
+    if name not in ("turntable", "rail") or getattr(bench, name) is None:
+        raise bad_value(bench.source, f"[{name}]", None, "describe a [turntable] or [rail] there")
+    ends = sorted((0, bench.rail.travel)) if name == "rail" and bench.rail else [-360, 360]
+    if not (isinstance(position, Real) and ends[0] <= position <= ends[1]):
+        raise bad_value(bench.source, "POSITION", position, f"allowed {ends[0]:g} to {ends[1]:g}")
+    return bench.turntable.scale if name == "turntable" and bench.turntable else 1
+
+
 def move_and_wait(positioner: Positioner, target: float, clock: Clock) -> None:
+    """Move to `target`, in the controller's units, and raise DeviceError if it gets stuck."""
     positioner.start_move(target)
     progress = _Progress("a positioner", target, clock)
     while not positioner.is_at(target):
@@ -25,7 +38,9 @@ class _Progress:
     """Raises DeviceError when a move has got no further for some seconds."""
 
     def __init__(self, name: str, target: float, clock: Clock) -> None:
-        self._name, self._target, self._clock = name, target, clock
+        self._name = name
+        self._target = target
+        self._clock = clock
         self._position: float | None = None
         self._since_s = 0.0
 
@@ -47,17 +62,21 @@ class Shuttle:
     """
 
     def __init__(self, rail: Rail, session: Session, clock: Clock) -> None:
-        self._rail, self._session, self._clock = rail, session, clock
-        self._motor = session.rig.positioners["rail"]
+        self._rail = rail
+        self._session = session
+        self._clock = clock
+        self._motor = session.positioners["rail"]
         self._target = 0.0
         self._progress: _Progress | None = None  # while it is on its way
         self._must_resend = False
         self._due_s = self._next_look_s = clock.now_s() + rail.pause_s
 
     def now_s(self) -> float:
+        """Give the time."""
         return self._clock.now_s()
 
     def wait_until(self, time_s: float) -> None:
+        """Wait, and first look after the rail if that is due."""
         # An event would make final the silent readings that a fault may yet withdraw.
         if self.now_s() >= self._next_look_s and not self._session.emit.doubted:
             self._tend()

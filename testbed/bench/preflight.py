@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
-from testbed.core.errors import InputError, bad_value, complaint
+from testbed.core.errors import bad_value, complaint
 from testbed.drivers.adar1000_registers import BAND_HZ
 from testbed.nodes.terms import ONE_RADIO_TWICE
 
@@ -21,17 +21,12 @@ def chosen_nodes(bench: Bench, asked: str | None, usual: Iterable[Node]) -> list
 
 def problems(bench: Bench, nodes: Sequence[Node]) -> list[str]:
     found = [each for node in nodes for each in (*_frequencies(bench, node), *_wiring(bench, node))]
-    if bench.backend == "hardware":
-        found += [each for node in nodes for each in _addresses(bench, node)]
-    elif bench.link.address:
-        remedy = "a BS of its own cannot share these boards, so serve them with `testbed emulate`"
-        found.append(("link.address", bench.link.address, remedy))
     return [complaint(bench.source, *each) for each in dict.fromkeys(found)]
 
 
-def require_sound_plan(bench: Bench, nodes: Sequence[Node]) -> None:
-    if found := problems(bench, nodes):
-        raise InputError("\n".join(found))
+def address_problems(bench: Bench, nodes: Sequence[Node]) -> list[str]:
+    found = [each for node in nodes for each in _addresses(bench, node)]
+    return [complaint(bench.source, *each) for each in dict.fromkeys(found)]
 
 
 def _frequencies(bench: Bench, node: Node) -> Iterator[Problem]:

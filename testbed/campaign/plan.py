@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from testbed.bench.backends import backend_of
 from testbed.core.bench_file import change_bench, load_bench, paths_of, with_paths_from
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
@@ -82,7 +83,7 @@ class Trial:
     @property
     def needs_the_bench_alone(self) -> bool:
         return self.command != "compare" and (
-            self.bench.backend == "hardware" or self.bench.link.address is not None
+            backend_of(self.bench).is_real_time or self.bench.link.address is not None
         )
 
 

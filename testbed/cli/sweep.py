@@ -27,7 +27,8 @@ def sweep(
     if best := result["best"]:
         bound = "clipped, at least " if best["status"] == "clipped" else ""
         verdict = f"Best pair: BS {best['bs']}, MS {best['ms']}, SNR {bound}{best['snr_db']:.1f} dB"
-        verdict += f", power {best['power_dbfs']:.1f} dBFS"
+        if best["power_dbfs"] is not None:  # a replay has no receiver
+            verdict += f", power {best['power_dbfs']:.1f} dBFS"
     show(
         result,
         as_json,

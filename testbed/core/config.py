@@ -133,7 +133,7 @@ class Link(Section):
 
 class Bench(Section):
     format_version: Literal[1] = 1
-    backend: Annotated[Literal["sim", "emulated", "hardware"], AnyCase] = "sim"
+    backend: Annotated[Literal["sim", "emulated", "hardware", "replay"], AnyCase] = "sim"
     name: str = "bench"
     notes: str = ""
     seed: int = between(0, 0, 2**32 - 1)

@@ -36,6 +36,13 @@ class PhaseStarted(_Event):
     end_s: float
 
 
+class PhaseEnded(_Event):
+    """A script has stopped holding the link, so what follows belongs to no scheme."""
+
+    kind: Literal["phase_ended"] = "phase_ended"
+    time_s: float
+
+
 class EpisodeStarted(_Event):
     kind: Literal["episode"] = "episode"
     time_s: float
@@ -231,6 +238,36 @@ class Moved(_Event):
     position: float | None = None  # older runs have only starts, and no positions
 
 
+class Steered(_Event):
+    """A script gave a node weights, as (real, imaginary), or steered it to an angle."""
+
+    kind: Literal["steered"] = "steered"
+    time_s: float
+    node: Literal["bs", "ms"]
+    weights: list[tuple[float, float]] | None = None  # as made; None for a stored beam
+    azimuth_deg: float | None = None
+    elevation_deg: float | None = None
+
+
+class Captured(_Event):
+    """A script took `samples` samples on `pair`. They are in `file`, inside the run's folder."""
+
+    kind: Literal["captured"] = "captured"
+    time_s: float
+    pair: Pair
+    samples: int
+    file: str
+
+
+class Recorded(_Event):
+    """Values of the user's own. None stands for a number that is missing or not finite."""
+
+    kind: Literal["recorded"] = "recorded"
+    time_s: float
+    name: str
+    values: dict[str, int | float | str | None]
+
+
 class Fault(_Event):
     """Trouble with the bench rather than the channel."""
 
@@ -249,6 +286,7 @@ class TrainingStep(_Event):
 Event = Annotated[
     Joined
     | PhaseStarted
+    | PhaseEnded
     | EpisodeStarted
     | EpisodeEnded
     | SweepStarted
@@ -267,6 +305,9 @@ Event = Annotated[
     | Aimed
     | Progress
     | Moved
+    | Steered
+    | Captured
+    | Recorded
     | Fault
     | TrainingStep,
     Field(discriminator="kind"),

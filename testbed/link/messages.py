@@ -29,7 +29,10 @@ class Start(_Message):
 
 
 class Select(_Message):
-    """Switch beam. With `verify`, also make sure that the BS's boards hold their settings."""
+    """Switch beam, or with NO_BEAM stay on the weights that were last applied.
+
+    With `verify`, also make sure that the BS's boards hold their settings.
+    """
 
     kind: Literal["select"] = "select"
     beam: int
@@ -37,10 +40,11 @@ class Select(_Message):
 
 
 class Apply(_Message):
-    """Use these weights, as (real, imaginary), on the channels as they are: no table is applied."""
+    """Use these weights, as (real, imaginary). Unless `calibrated`, no table corrects them."""
 
     kind: Literal["apply"] = "apply"
     weights: Weights
+    calibrated: bool = False
 
 
 class Stop(_Message):

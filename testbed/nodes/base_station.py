@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from testbed.core.config import Bench
 from testbed.core.devices import Beamformer, Device, Stager, Transmitter, takes_weights
 from testbed.core.errors import DeviceError, SwitchedOffError
+from testbed.core.readings import NO_BEAM
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.silence import at_once
 from testbed.nodes.terms import radio_settings, terms_of
+from testbed.nodes.weights import for_channels
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
 
@@ -143,14 +145,15 @@ class BaseStation:
         if command.kind == "apply":
             if len(command.weights) != self._elements:
                 return Answer(refusal="no_such_beam")
-            self._beam = None
+            weights = for_channels(self._array, from_weights(command.weights), command.calibrated)
+            self._beam = NO_BEAM
             with self._on(self._array):
-                return Answer(weights=to_weights(self._array.apply(from_weights(command.weights))))
+                return Answer(weights=to_weights(self._array.apply(weights)))
         if command.kind == "stop":
             log.info("muting: the MS left")
             self.silence()
             return DONE
-        if command.beam not in self._beams:
+        if command.beam not in self._beams and command.beam != self._beam:
             return Answer(refusal="no_such_beam")
         if command.beam != self._beam:
             with self._on(self._array):

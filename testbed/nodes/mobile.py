@@ -6,18 +6,22 @@ from functools import partial
 from itertools import groupby
 from typing import TypeVar
 
+import numpy as np
+
+from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.devices import Beamformer, Identity
 from testbed.core.errors import BenchError, LinkError, TestbedError
 from testbed.core.events import Fault, Joined, Probes
 from testbed.core.interfaces import Clock, Complex
 from testbed.core.outbox import Outbox
-from testbed.core.readings import Pair, Purpose, Reading
+from testbed.core.readings import NO_BEAM, Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
 from testbed.nodes.diagnosis import FEED_REMEDY, Diagnosis
 from testbed.nodes.remote_bs import RemoteBs
 from testbed.nodes.retakes import retake_bad_readings
 from testbed.nodes.sampler import LONGEST_ROW, Sampler, Taken
+from testbed.nodes.weights import for_channels
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.tracking import Measurement, Tracker
 
@@ -29,8 +33,9 @@ Row = Sequence[Pair]
 
 
 class Mobile:
-    """`array` has its codebook loaded. It is the sampler's, seen through its calibration.
+    """Takes readings, retakes spoilt ones, and rides out faults of the boards and the link.
 
+    `array` is the sampler's, seen through its calibration table, with its codebook loaded.
     `faults` counts all that were logged, and `interruptions` those that took the bench away.
     """
 
@@ -43,36 +48,50 @@ class Mobile:
         clock: Clock,
         outbox: Outbox,
     ) -> None:
-        self.grid, self.sampler, self.bs, self.watch = bench.grid, sampler, bs, Stopwatch()
-        self.probes = self.faults = self.interruptions = 0
-        self.devices: dict[str, Identity] = {}
-        self._radio, self._array, self._clock, self._emit = sampler.radio, array, clock, outbox
-        self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
+        self.grid = bench.grid
+        self.sampler = sampler
         self.gain = sampler.gain
-        self._troubles: list[str] = []
-        self.diagnosis = Diagnosis(bench.signal.cell_id, self._troubles.append)
+        self.array = array
+        self.bs = bs
+        self.watch = Stopwatch()
+        self.probes = self.faults = self.interruptions = 0
         self.has_heard = False
+        self.devices: dict[str, Identity] = {}
+        self.on_captures: Callable[[Purpose, list[Reading], Complex, float], None] | None = None
+        self._radio = sampler.radio
+        self._clock = clock
+        self._emit = outbox
+        self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
+        self._troubles: list[str] = []
+        self._new_diagnosis = partial(Diagnosis, bench.signal.cell_id, self._troubles.append)
+        self.diagnosis = self._new_diagnosis()
+        self._own_diagnosis = self._new_diagnosis()  # for pairs with NO_BEAM
+        self._own_weights: Complex = np.zeros(0, np.complex64)  # what NO_BEAM means at the MS
         self._rejoin_s = bench.link.rejoin_s
         self._dead_since_s: float | None = None
-        self.on_captures: Callable[[Purpose, list[Reading], Complex, float], None] | None = None
         self._joined = False
         self._serving = Pair(0, 0)
 
     @property
     def air_s(self) -> float:
+        """The length of all probes' captures so far."""
         return self.probes * CAPTURE / self.gain.nominal.sample_rate_hz
 
     @property
     def longest_list(self) -> int:
+        """How many pairs on one BS beam can share a capture."""
         return LONGEST_ROW if self.sampler.has_lists else 1
 
     def join(self) -> None:
+        """Have the BS transmit. One that has muted while the MS was idle is started again."""
+        if self.bs.may_have_muted:
+            self._joined = False
         self.despite_faults(lambda: None)
 
     def _join(self) -> None:
         if self._joined:
             return
-        ours = {"ms_radio": self._radio.identity(), "ms_array": self._array.identity()}
+        ours = {"ms_radio": self._radio.identity(), "ms_array": self.array.identity()}
         answer = self.bs.join(str(ours["ms_radio"].get("serial", "")))
         self._joined, self.devices = True, (answer.devices or {}) | ours
         self._emit(
@@ -85,19 +104,45 @@ class Mobile:
         )
 
     def leave(self) -> None:
+        """Silence the BS until the next `join` or probe."""
         self._joined = False
         self.bs.leave()
 
     def serve(self, pair: Pair) -> None:
-        def select() -> None:
-            self.bs.ask(pair.bs)
-            self._array.select(pair.ms)
-            self._await_bs()
-
+        """Put both ends on `pair`, and leave them there."""
         self._serving = pair
-        self.despite_faults(select)
+        self.despite_faults(partial(self._select, pair))
+
+    def set_weights(self, node: Node, weights: Complex, calibrated: bool) -> Complex:
+        """Put a node on these weights, which NO_BEAM then stands for. Returns them as made."""
+        self._own_diagnosis = self._new_diagnosis()  # other weights have other noise and signal
+        if node == "bs":
+            return self.despite_faults(partial(self.bs.apply, weights, calibrated))
+        self._own_weights = for_channels(self.array, weights, calibrated)
+        return self.despite_faults(partial(self.array.apply, self._own_weights))
+
+    def samples(self, pair: Pair, count: int) -> Complex:
+        """Capture `count` consecutive samples on `pair`, at the bench's own gain."""
+
+        def capture() -> Complex:
+            self.gain.back_off(0)
+            self._select(pair)
+            samples = self.sampler.capture(count)
+            self.verify(pair.bs)  # or the silence of a failed board would pass for data
+            return samples
+
+        return self.despite_faults(capture)
+
+    def _select(self, pair: Pair) -> None:
+        self.bs.ask(pair.bs)
+        if pair.ms == NO_BEAM:
+            self.array.apply(self._own_weights)
+        else:
+            self.array.select(pair.ms)
+        self._await_bs()
 
     def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
+        """Take one reading of each pair, in order. A pair with NO_BEAM must be probed alone."""
         if len(pairs) == 1:
             return self._read([pairs], purpose)
         rows, readings = list(_rows(pairs)), list[Reading]()
@@ -111,7 +156,7 @@ class Mobile:
         """Raise BenchError unless every board holds its settings. Both ends check at once."""
         self.bs.ask(bs_beam, verify=True)
         self._radio.check()
-        self._array.check()
+        self.array.check()
         self.bs.wait()
 
     def despite_faults(self, work: Callable[[], T]) -> T:
@@ -187,7 +232,7 @@ class Mobile:
         self, rows: Sequence[Row], purpose: Purpose, backoff_db: float
     ) -> list[tuple[list[Reading], Complex]]:
         backoff_db = self.gain.back_off(backoff_db)
-        self.sampler.is_sweeping = purpose == "sweep"
+        self.sampler.is_sweeping = purpose == "sweep" or (purpose == "script" and len(rows[0]) > 1)
         taken: list[tuple[list[Reading], Complex]] = []
         unmeasured: list[tuple[Row, Taken]] = []
 
@@ -209,7 +254,7 @@ class Mobile:
         self.watch.lap("capture")
         readings = taken[-1][0]
         if purpose == "check":
-            self._array.select(self._serving.ms)  # the link need not wait for them
+            self.array.select(self._serving.ms)  # the link need not wait for them
             self.verify(self._serving.bs)
         elif readings[-1].snr_db is None and self._checks_silence(purpose):
             self.verify(rows[-1][0].bs)
@@ -217,6 +262,10 @@ class Mobile:
         return taken
 
     def _take_row(self, row: Row, meanwhile: Callable[[], None]) -> Taken:
+        if row[0].ms == NO_BEAM:
+            self._select(row[0])
+            time_s = self._clock.now_s()
+            return self.sampler.capture()[None], [time_s]
         beams, taken = [pair.ms for pair in row], None
         while taken is None:
             self.bs.ask(row[0].bs)
@@ -228,7 +277,8 @@ class Mobile:
         return taken
 
     def _reading(self, pair: Pair, time_s: float, measured: Measurement) -> Reading:
-        status = self.diagnosis.status(pair, measured, time_s)
+        diagnosis = self._own_diagnosis if NO_BEAM in pair else self.diagnosis
+        status = diagnosis.status(pair, measured, time_s)
         if status == "damaged":
             return Reading(pair, round(time_s, 6), status, None)
         return Reading(pair, round(time_s, 6), status, measured.snr_db, measured.power_dbfs)

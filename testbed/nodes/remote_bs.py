@@ -7,6 +7,7 @@ from contextlib import suppress
 from testbed.core.config import Bench
 from testbed.core.errors import LinkError, SwitchedOffError, bad_value
 from testbed.core.interfaces import Complex
+from testbed.core.readings import NO_BEAM
 from testbed.link.client import Client
 from testbed.link.messages import (
     Answer,
@@ -24,14 +25,25 @@ _RETRY_S = 0.05
 
 
 class RemoteBs:
+    """Sends the BS only what changes its beam, and a heartbeat that keeps it transmitting."""
+
     def __init__(
         self, bench: Bench, link: Client, heed_off: Callable[[], None] = lambda: None
     ) -> None:
         self.heed_off = heed_off  # raises if `testbed off` has been run on this computer
-        self._bench, self._link, self._terms = bench, link, terms_of(bench)
+        self._bench = bench
+        self._link = link
+        self._terms = terms_of(bench)
+        self._own_weights = b""  # the command that puts it on NO_BEAM
         self._beam: int | None = None
         self._asked: int | None = None
-        self._heartbeat_s, self._heartbeat_due_s = bench.link.silence_s / 4, 0.0
+        self._heartbeat_s = bench.link.silence_s / 4
+        self._heartbeat_due_s = 0.0
+
+    @property
+    def may_have_muted(self) -> bool:
+        """Whether the BS has heard nothing for so long that it has muted, or soon will."""
+        return time.monotonic() > self._heartbeat_due_s + self._heartbeat_s
 
     def join(self, radio_serial: str) -> Answer:
         """Wait for the BS to come up, to mend, or to give up on an earlier MS."""
@@ -46,6 +58,7 @@ class RemoteBs:
                     raise
 
     def leave(self) -> None:
+        """Tell the BS to stop transmitting."""
         self._beam = self._asked = None
         with suppress(LinkError):  # a BS that did not hear this mutes by itself
             self._link.request(Stop())
@@ -53,19 +66,26 @@ class RemoteBs:
     def ask(self, beam: int, verify: bool = False) -> None:
         """Set the BS switching. With `verify` it also makes sure that its boards are sound."""
         is_new = beam not in (self._beam, self._asked)
+        if is_new and beam == NO_BEAM:
+            self._link.send(self._own_weights)
+            self._answer()
         if verify or is_new or time.monotonic() > self._heartbeat_due_s:
             self._link.send(encoded_select(beam, verify))
             self._beam, self._asked = None, beam
 
     def wait(self) -> None:
-        """An answer proves that the BS has transmitted for this MS ever since it joined."""
+        """Wait for the answer to `ask`. It proves that the BS has transmitted ever since joining."""
         if (beam := self._asked) is not None:
             self._answer()
             self._beam = beam
 
-    def apply(self, weights: Complex) -> Complex:
-        self._link.send(encoded(Apply(weights=to_weights(weights))))
-        return from_weights(self._answer().weights or [])
+    def apply(self, weights: Complex, calibrated: bool = False) -> Complex:
+        """Put the BS on these weights, which NO_BEAM then stands for. Returns them as made."""
+        self._own_weights = encoded(Apply(weights=to_weights(weights), calibrated=calibrated))
+        self._link.send(self._own_weights)
+        made = from_weights(self._answer().weights or [])
+        self._beam = NO_BEAM
+        return made
 
     def _answer(self) -> Answer:
         self._beam = self._asked = None
@@ -84,6 +104,7 @@ class RemoteBs:
             remedy = "start it with `testbed bs`, and check link.address and link.keys"
             raise LinkError(f"{error}; {remedy}") from None
         self._refuse_mismatch(answer)
+        self._heartbeat_due_s = time.monotonic() + self._heartbeat_s
         if answer.refusal == "switched_off":
             raise SwitchedOffError
         if answer.refusal == "same_radio":

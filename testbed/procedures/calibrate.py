@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from testbed.bench.calibration_tables import serial_among
-from testbed.bench.stand import Ask, node_named, open_stand, range_of, surveyed
-from testbed.bench.timeline import Timeline
+from testbed.bench.antenna_range import Ask, node_named, open_range, range_of, surveyed
+from testbed.bench.backends import backend_of
 from testbed.calibration.methods import METHODS
 from testbed.calibration.readings import Readings
 from testbed.calibration.readings_csv import read_csv, write_csv
@@ -67,7 +66,7 @@ class _Earlier:
                 )
         self.beam, self.recipe = aimed.beam, validate(Recipe, folder, aimed.recipe)
         self.readings, self.devices = Readings.of(events), _devices(events)
-        self.serial = serial_among(theirs, node, self.devices)
+        self.serial = backend_of(theirs).array_serial(node, self.devices)
 
 
 def calibrate(
@@ -82,14 +81,17 @@ def calibrate(
     on_event: Emit = ignore,
     ask: Ask | None = None,
 ) -> dict[str, Any]:
-    """`resume` is an interrupted run. `readings` is a run or CSV file to fit with no boards."""
+    """Measure each element's gain and phase, and write a calibration table.
+
+    `resume` continues an interrupted run. `readings` is a run or a CSV file to fit, with no boards.
+    `ask` is called with a sentence whenever someone must turn the array by hand.
+    """
     started_s, end = time.perf_counter(), node_named(bench, node)
     if resume and (readings or recipe):
         raise bad_value(
             bench.source, "--resume", str(resume), "it takes neither --readings nor --recipe"
         )
-    timeline = Timeline(bench, still=True)
-    bench = surveyed(bench, end, timeline)
+    bench = surveyed(bench, end)
     range_of(bench, end)
     source = resume or (readings if readings and Path(readings).is_dir() else None)
     earlier = _Earlier(source, bench, end) if source else None
@@ -97,10 +99,10 @@ def calibrate(
     if table:
         prepare_new_file(Path(table))
     if not readings:
-        return _measure(bench, end, chosen, earlier, timeline, table, out, on_event, ask, started_s)
+        return _measure(bench, end, chosen, earlier, table, out, on_event, ask, started_s)
     given = earlier.readings if earlier else read_csv(Path(readings), len(connectors(bench, end)))
     _require_enough(readings, given, chosen, len(connectors(bench, end)))
-    serial = earlier.serial if earlier else serial_among(bench, end, {})
+    serial = earlier.serial if earlier else backend_of(bench).array_serial(end, {})
     if not serial:
         remedy = "give the serial number of the board that these readings are of"
         raise bad_value(bench.source, f"{end}.board.serial", None, remedy)
@@ -120,7 +122,6 @@ def _measure(
     node: Node,
     recipe: Recipe,
     earlier: _Earlier | None,
-    timeline: Timeline,
     table: str | Path | None,
     out: str | Path | None,
     on_event: Emit,
@@ -131,31 +132,35 @@ def _measure(
     plan = planned_angles(recipe, station.array, range_of(bench, node).azimuth_deg)
     deepest_db = 0 if station.is_digital else station.array.gain_range_db
     levels_db = [level for level in recipe.gain_levels_db if -level <= deepest_db]
-    with open_stand(bench, node, timeline, "calibrate", out, on_event, ask, len(plan) > 1) as stand:
-        session, title = stand.session, f"Calibrating the {node.upper()}"
+    with open_range(bench, node, "calibrate", out, on_event, ask, len(plan) > 1) as antenna:
+        session, title = antenna.session, f"Calibrating the {node.upper()}"
         if earlier:
             # Copied first, so that this run too can be resumed with nothing lost.
             session.emit(Aimed(node=node, beam=earlier.beam, recipe=recipe.model_dump()))
             for batch in (each for batches in readings.batches.values() for each in batches):
                 session.emit(batch)
-            stand.angle_deg = None if len(plan) > 1 else stand.angle_deg
+            antenna.angle_deg = None if len(plan) > 1 else antenna.angle_deg
         else:
-            stand.turn_to(plan[0][1])
-        beam = stand.meter.aim(np.random.default_rng(bench.seed), earlier.beam if earlier else None)
+            antenna.turn_to(plan[0][1])
+        beam = antenna.meter.aim(
+            np.random.default_rng(bench.seed), earlier.beam if earlier else None
+        )
         facts = _facts(bench, node, session.mobile.devices)
         if not earlier:
             session.emit(Aimed(node=node, beam=beam, recipe=recipe.model_dump()))
         elif earlier.serial != facts["serial"]:
             remedy = f"this board is {facts['serial']}, so calibrate it from the start"
             raise bad_value(earlier.run.folder, "the board", earlier.serial, remedy)
-        routine = Routine(recipe, station.array.elements, stand, readings, bench.seed, session.emit)
+        routine = Routine(
+            recipe, station.array.elements, antenna, readings, bench.seed, session.emit
+        )
         routine.run(plan, levels_db, lambda share: session.emit(Progress(title=title, share=share)))
         session.mobile.leave()
         write_csv(session.journal.folder / READINGS_FILE, readings)
         try:
             _conclude(bench, node, recipe, readings, facts, session.journal, table, started_s)
         finally:
-            stand.turn_to(0)
+            antenna.turn_to(0)
     return session.journal.result
 
 
@@ -224,7 +229,7 @@ def _devices(events: Iterable[Event]) -> dict[str, Identity]:
 
 def _facts(bench: Bench, node: Node, devices: dict[str, Identity]) -> dict[str, Any]:
     return {
-        "serial": serial_among(bench, node, devices),
+        "serial": backend_of(bench).array_serial(node, devices),
         "gain_db": bench.bs.tx_gain_db if node == "bs" else bench.ms.rx_gain_db,
         "temperature_c": devices.get(f"{node}_array", {}).get("temperature_c", []),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),

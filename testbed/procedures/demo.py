@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from testbed.bench.backends import backend_of
 from testbed.core.bench_file import change_bench, load_bench
 from testbed.core.board_config import NODES
 from testbed.core.errors import bad_value
@@ -30,8 +31,9 @@ def demo(
     out: str | Path | None = None,
     on_event: Emit = ignore,
 ) -> dict[str, Any]:
+    """Calibrate two badly built arrays, learn a simulated room, and score three schemes in it."""
     bench = load_bench("room", {"backend": backend, "seed": seed, **_AS_BUILT})
-    if bench.backend == "hardware":
+    if (chosen := backend_of(bench)).is_real_time or not chosen.has_radios:
         raise bad_value(
             "demo", "--backend", backend, "use sim or emulated; for boards, see `testbed init`"
         )

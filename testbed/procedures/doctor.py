@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from testbed.bench import hardware
-from testbed.bench.bs_server import keys_for
-from testbed.bench.calibration_tables import calibrated, require_serial, table_of
-from testbed.bench.preflight import chosen_nodes, problems
-from testbed.bench.rig import nodes_here, with_boards
-from testbed.bench.timeline import Timeline
+from testbed.bench.backends import Backend, backend_of
+from testbed.bench.backends.hardware import HardwareBackend
+from testbed.bench.calibration_tables import require_serial, table_of
+from testbed.bench.link_keys import keys_for
+from testbed.bench.preflight import chosen_nodes
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
@@ -21,7 +21,6 @@ from testbed.drivers.locks import Claims, InUseError
 from testbed.link.client import Client
 from testbed.link.messages import Stop
 from testbed.nodes.terms import ONE_RADIO_TWICE, radio_settings
-from testbed.sim.imperfections import virtual_serial
 
 
 class _Checks:
@@ -41,33 +40,36 @@ class _Checks:
 
 
 def doctor(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
-    checks, nodes = _Checks(), chosen_nodes(bench, node, nodes_here(bench))
-    no_scene = checks.run("experiment", partial(_durations, bench))
+    """Check the settings, libraries and boards without transmitting, and list every failure."""
+    backend, checks = backend_of(bench), _Checks()
+    nodes = chosen_nodes(bench, node, backend.local_nodes)
+    no_scene = checks.run("experiment", partial(_durations, backend))
     checks.run("link", partial(_link, bench, nodes))
     for each in nodes:
-        checks.run(f"{each}_table", partial(_table, bench, each))
-    if bench.backend != "sim":
-        found = problems(bench, nodes)
+        checks.run(f"{each}_table", partial(_table, backend, each))
+    if backend.uses_drivers:
+        found = backend.problems(nodes)
         for problem in found:
             checks.fail("plan", problem)
         if not found:
             checks.run("plan", partial(_frequency_plan, bench, nodes))
         no_libiio = checks.run("libraries", libiio.versions)
-        if not (no_libiio or (bench.backend == "emulated" and (found or no_scene))):
+        # Real boards are there whatever is wrong, but emulated ones are built from the settings.
+        if not no_libiio and (backend.is_real_time or not (found or no_scene)):
             with ExitStack() as stack:
-                _boards(checks, with_boards(bench, Timeline(bench), stack), nodes)
+                _boards(checks, backend.with_boards(stack), nodes)
     return {"ok": all(each["ok"] for each in checks.results), "checks": checks.results}
 
 
-def _durations(bench: Bench) -> dict[str, float]:
-    return dict(zip(("learn_s", "hold_s"), Timeline(bench).durations_s(), strict=True))
+def _durations(backend: Backend) -> dict[str, float]:
+    return dict(zip(("learn_s", "hold_s"), backend.durations_s(), strict=True))
 
 
-def _table(bench: Bench, node: Node) -> str:
-    if (table := table_of(bench, node)) is None:
+def _table(backend: Backend, node: Node) -> str:
+    if (table := table_of(backend.bench, node)) is None:
         return "none, so the array is used uncalibrated"
-    if bench.backend != "hardware":
-        require_serial(bench, node, table, virtual_serial(bench, node))
+    if not backend.is_real_time:  # a real board's serial is checked with the board
+        require_serial(backend.bench, node, table, backend.array_serial(node, {}))
     return f"for board {table.serial}, made {table.date}"
 
 
@@ -128,7 +130,7 @@ def _radio(bench: Bench, node: Node, radio: Any, serials: set[object], claims: C
 
 def _array(bench: Bench, node: Node, radio: Device) -> object:
     with closing(hardware.array_of(bench, node)) as array:
-        return calibrated(bench, node, radio, array).identity()
+        return HardwareBackend(bench).calibrated(node, radio, array).identity()
 
 
 def _identity(device: Device) -> object:

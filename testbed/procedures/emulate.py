@@ -10,9 +10,8 @@ from typing import Any
 import tomli_w
 from threadpoolctl import threadpool_limits
 
-from testbed.bench.preflight import require_sound_plan
+from testbed.bench.backends.emulated import EmulatedBackend
 from testbed.bench.signals import stop_on_signals
-from testbed.core.bench_file import change_bench
 from testbed.core.board_config import NODES
 from testbed.core.clock import WallClock
 from testbed.core.config import Bench
@@ -35,7 +34,7 @@ def emulate(
     """Serve the boards in real time until stopped. The scene starts with the first capture."""
     file = Path(out)
     unlinked = bench.model_copy(update={"link": bench.link.model_copy(update={"address": None})})
-    require_sound_plan(change_bench(unlinked, {"backend": "emulated"}), NODES)
+    EmulatedBackend(unlinked).refuse_problems(NODES)
     if not (file.is_file() and file.read_bytes().startswith(_HEADING)):
         prepare_new_file(file)
     with (

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from testbed.bench import hardware
+from testbed.bench.backends import backend_of
 from testbed.bench.preflight import chosen_nodes
 from testbed.bench.shutdown import is_in_use, silence_all, silence_board
 from testbed.core.board_config import NODES, Node
@@ -17,7 +18,7 @@ _SPARE_S = 1.5  # beyond `silence_s`, by when even a frozen BS has let go of its
 
 def off(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
     """Silence every radio and array, and stop any command that is using them."""
-    nodes = chosen_nodes(bench, node, NODES) if bench.backend == "hardware" else []
+    nodes = chosen_nodes(bench, node, NODES) if backend_of(bench).is_real_time else []
     # The MS whichever node is named, and first, so that it does not take the silence for a fault.
     for each in reversed(NODES if "bs" in nodes else nodes):
         for key in hardware.radio_keys(bench, each):

@@ -49,7 +49,7 @@ def paper(
         count: change_bench(bench, {f"{node}.array.beams": count for node in NODES})
         for count in sorted(beams)
     }
-    with RunWriter(out, "paper", bench, backend="replay") as journal:
+    with RunWriter(out, "paper", change_bench(bench, {"backend": "replay"})) as journal:
         journal.set_origin("simulated")
         prediction = {"series": label, **_predict(activity, bench, on_event)}
         recovery = {

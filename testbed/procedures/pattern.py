@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from testbed.bench.calibration_tables import require_serial, serial_among, table_of
-from testbed.bench.stand import Ask, node_named, open_stand, range_of, surveyed
-from testbed.bench.timeline import Timeline
+from testbed.bench.antenna_range import Ask, node_named, open_range, range_of, surveyed
+from testbed.bench.calibration_tables import require_serial, table_of
 from testbed.calibration.beam_shape import shape_of
 from testbed.calibration.correction import corrected
 from testbed.calibration.readings import batch_of
@@ -33,8 +32,8 @@ def pattern(
     ask: Ask | None = None,
 ) -> dict[str, Any]:
     """Turn the array once round, reading each beam without its table and with it, if any."""
-    end, timeline = node_named(bench, node), Timeline(bench, still=True)
-    bench = surveyed(bench, end, timeline)
+    end = node_named(bench, node)
+    bench = surveyed(bench, end)
     array, range_, table = bench.station(end).array, range_of(bench, end), table_of(bench, end)
     chosen = _beams(bench, array.beam_count, beams)
     # A ring's power pattern has at most 2 N ripples, which takes 4 N samples.
@@ -46,22 +45,22 @@ def pattern(
         {"after": corrected(table, range_.geometry, ideal)} if table else {}
     )
     turns_deg, rows = np.arange(0, 360, step_deg, dtype=float), []
-    with open_stand(bench, end, timeline, "pattern", out, on_event, ask, turns=True) as stand:
-        session = stand.session
-        stand.turn_to(0)
-        stand.meter.aim(np.random.default_rng(bench.seed))
+    with open_range(bench, end, "pattern", out, on_event, ask, turns=True) as antenna:
+        session = antenna.session
+        antenna.turn_to(0)
+        antenna.meter.aim(np.random.default_rng(bench.seed))
         if table:
-            require_serial(bench, end, table, serial_among(bench, end, session.mobile.devices))
+            require_serial(bench, end, table(bench, end, session.mobile.devices))
         for turn_deg in turns_deg.tolist():
             session.emit(Progress(title="Measuring patterns", share=turn_deg / 360))
-            stand.turn_to(turn_deg)
+            antenna.turn_to(turn_deg)
             batch = batch_of(
-                "pattern", turn_deg, *stand.powers(np.concatenate([*versions.values()]))
+                "pattern", turn_deg, *antenna.powers(np.concatenate([*versions.values()]))
             )
             session.emit(batch)
             # Against weights of unit norm, so that a taper is not taken for lost gain.
             rows.append(batch.power_db - 10 * np.log10(np.square(batch.amplitude).sum(axis=1)))
-        stand.turn_to(0)
+        antenna.turn_to(0)
         turns_deg += (table and table.orientation_deg) or 0
         levels_db = dict(zip(versions, np.split(np.array(rows).T, len(versions)), strict=True))
         peaks_db = [*levels_db.values()][-1].max(axis=1, keepdims=True)

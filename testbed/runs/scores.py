@@ -8,7 +8,16 @@ from typing import Any, get_args
 import numpy as np
 
 from testbed.core import config
-from testbed.core.events import Event, Learning, Outcome, Paused, PhaseStarted, Probes, Resolved
+from testbed.core.events import (
+    Event,
+    Learning,
+    Outcome,
+    Paused,
+    PhaseEnded,
+    PhaseStarted,
+    Probes,
+    Resolved,
+)
 from testbed.core.interfaces import Real
 from testbed.phy.budget import front_end_w
 from testbed.runs import intervals
@@ -149,13 +158,19 @@ class Scoreboard:
         self.mode_one = self.current = Tally(bench)
         self.tallies: dict[str, Tally] = {}
         self._bench = bench
+        self._is_scoring = True
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, PhaseStarted):
             self.finish()
             if event.mode == 2:  # on hardware, a scheme has several turns
                 self.current = self.tallies.setdefault(event.scheme, Tally(self._bench))
-        self.current(event)
+            else:
+                self.current = self.mode_one
+        if isinstance(event, PhaseStarted | PhaseEnded):
+            self._is_scoring = isinstance(event, PhaseStarted)
+        if self._is_scoring:
+            self.current(event)
 
     def finish(self) -> None:
         """The events have ended, perhaps in the middle of an episode."""

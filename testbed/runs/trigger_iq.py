@@ -1,22 +1,16 @@
 """Keeps the captures around each trigger as a SigMF recording."""
 
-import hashlib
-import json
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from testbed.core.config import Bench
 from testbed.core.devices import RadioSettings
 from testbed.core.events import EpisodeStarted, Established, Event, Paused, PhaseStarted, Resolved
-from testbed.core.files import make_folder, write_atomically
 from testbed.core.interfaces import Complex
 from testbed.core.readings import Purpose, Reading
-
-FOLDER = "iq"
+from testbed.runs.iq_writer import write_iq
 
 
 class _Capture(NamedTuple):
@@ -30,7 +24,7 @@ class TriggerIq:
     """An event consumer, which the MS also shows its captures. It writes once the link is back."""
 
     def __init__(self, bench: Bench, radio: RadioSettings, folder: Path, origin: str) -> None:
-        self._bench, self._radio, self._folder, self._origin = bench, radio, folder / FOLDER, origin
+        self._bench, self._radio, self._folder, self._origin = bench, radio, folder, origin
         self._before = deque[_Capture](maxlen=bench.experiment.keep_iq)
         self._after: list[_Capture] = []
         self._count, self._phase = 0, ""
@@ -58,41 +52,19 @@ class TriggerIq:
             self._after = []
 
     def _write(self, captures: list[_Capture], outcome: str) -> None:
-        data, length = (
-            np.array([each.samples for each in captures], "<c8"),
-            len(captures[0].samples),
-        )
-        described: dict[str, Any] = {
-            "global": {
-                "core:version": "1.2.0",
-                "core:datatype": "cf32_le",
-                "core:sample_rate": self._radio.sample_rate_hz,
-                "core:sha512": hashlib.sha512(data.tobytes()).hexdigest(),
-                "core:recorder": "beam-testbed",
-                "core:description": f"{self._origin}: {self._phase}, {outcome}",
-                "core:extensions": [{"name": "testbed", "version": "1.0.0", "optional": True}],
-            },
-            "captures": [
-                {"core:sample_start": at * length, "core:frequency": self._radio.carrier_hz}
-                for at in range(len(captures))
-            ],
-            "annotations": [
-                {
-                    "core:sample_start": at * length,
-                    "core:sample_count": length,
-                    "core:label": each.purpose,
-                    "testbed:bs": each.reading.pair.bs,
-                    "testbed:ms": each.reading.pair.ms,
-                    "testbed:time_s": each.reading.time_s,
-                    "testbed:snr_db": each.reading.snr_db,
-                    "testbed:power_dbfs": each.reading.power_dbfs,
-                    "testbed:gain_db": each.gain_db,
-                }
-                for at, each in enumerate(captures)
-            ],
-        }
-        make_folder(self._folder)
-        stem = self._folder / f"trigger-{self._count:06d}"
-        # The samples go first, so that metadata never describes what is not there.
-        write_atomically(stem.with_suffix(".sigmf-data"), data.tobytes())
-        write_atomically(stem.with_suffix(".sigmf-meta"), json.dumps(described, indent=1).encode())
+        notes = [
+            {
+                "core:label": each.purpose,
+                "testbed:bs": each.reading.pair.bs,
+                "testbed:ms": each.reading.pair.ms,
+                "testbed:time_s": each.reading.time_s,
+                "testbed:snr_db": each.reading.snr_db,
+                "testbed:power_dbfs": each.reading.power_dbfs,
+                "testbed:gain_db": each.gain_db,
+            }
+            for each in captures
+        ]
+        name = f"trigger-{self._count:06d}"
+        description = f"{self._origin}: {self._phase}, {outcome}"
+        samples = [each.samples for each in captures]
+        write_iq(self._folder, name, description, self._radio, samples, notes)

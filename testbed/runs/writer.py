@@ -26,16 +26,15 @@ def folder_for(out: str | Path | None, command: str) -> Path:
 class RunWriter:
     """An event consumer. Leaving its `with` block records `result` and how the run ended."""
 
-    def __init__(
-        self, out: str | Path | None, command: str, bench: Bench, backend: str = ""
-    ) -> None:
+    def __init__(self, out: str | Path | None, command: str, bench: Bench) -> None:
+        self.command = command
         holding = [PREPARATION] if command == "demo" else []
         now = datetime.now(UTC)
         self.folder = folder_for(out, command)
         self.result: dict[str, Any] = {}
         self._manifest = Manifest(
             command=command,
-            backend=backend or bench.backend,
+            backend=bench.backend,
             seed=bench.seed,
             started=now.isoformat(timespec="seconds"),
             versions=versions(),

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench.replay import Replay
+from testbed.bench.backends import replay
+from testbed.bench.backends.replay_prober import Replay
 from testbed.bench.schemes import NAMES
 from testbed.core.events import Probes
-from testbed.procedures import compare as comparing
 from testbed.runs.scores import LEADING
 from tests.benches import (
     ROOT,
@@ -105,7 +105,7 @@ def test_no_scheme_but_the_oracle_reads_what_it_did_not_probe(name, bench, tmp_p
 
             maps.at = at
 
-    monkeypatch.setattr(comparing, "Replay", Poisoned)
+    monkeypatch.setattr(replay, "Replay", Poisoned)
     assert (probes_of(bench, name, tmp_path / "poisoned") == honest) == (name != "oracle")
 
 

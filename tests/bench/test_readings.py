@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench.session import open_session
-from testbed.bench.timeline import Timeline
+from testbed.bench.backends import backend_of
 from testbed.core.events import Established, Fault, Probes, Resolved, Triggered
 from testbed.core.readings import Pair
 from testbed.nodes.power_meter import PowerMeter
@@ -170,17 +169,19 @@ def test_a_run_that_never_hears_a_pss_fails(tmp_path):
 
 def test_the_power_meter_and_the_mobile_agree_on_the_gain(room, tmp_path):
     bench = room.bench(44)
-    with open_session(bench, Timeline(bench), "sweep", tmp_path) as session:
+    with testbed.open_bench(bench, out=tmp_path) as live:
+        session = live.session
         (before,) = session.mobile.probe([Pair(0, 8)], "monitor")
         PowerMeter(bench, "ms", session.mobile).aim(np.random.default_rng(0), 0)
-        assert session.rig.radio._settings.gain_db < 40
+        assert session.mobile.sampler.radio._settings.gain_db < 40
         (after,) = session.mobile.probe([Pair(0, 8)], "monitor")
     assert after.power_dbfs == pytest.approx(before.power_dbfs, abs=0.1)
 
 
 def test_calibration_readings_survive_lost_samples_and_a_tone(room, tmp_path):
     bench, weights = room.bench(30), np.exp(2j * np.pi * np.random.default_rng(0).random((60, 8)))
-    with open_session(bench, Timeline(bench, still=True), "calibrate", tmp_path) as session:
+    with testbed.LiveBench(backend_of(bench, still=True), "calibrate", tmp_path) as live:
+        session = live.session
         meter = PowerMeter(bench, "ms", session.mobile)
         _, clean = meter.powers(weights)
         with spoilt("loss", "tone"):

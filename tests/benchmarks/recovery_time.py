@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import testbed
+from testbed.bench.backends import backend_of
 from testbed.bench.schemes import Schemes
-from testbed.bench.timeline import Timeline
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Timed
 from testbed.core.outbox import Outbox
@@ -26,16 +26,16 @@ from tests.boards import SERIAL
 
 
 def on_the_usual_loop(bench, name, model):
-    timeline, tally, events = Timeline(bench), Tally(bench), []
-    learn_s, hold_s = timeline.durations_s()
+    backend, tally, events = backend_of(bench), Tally(bench), []
+    learn_s, hold_s = backend.durations_s()
     outbox, setup = Outbox(tally, events.append), Setup.of(bench, None)
     with (
-        testbed.EmulatedBoards(bench, timeline.clock, timeline.world) as boards,
-        usual_loop(boards.bench, timeline.clock, outbox) as loop,
+        testbed.EmulatedBoards(bench, backend.clock, backend.world) as boards,
+        usual_loop(boards.bench, backend.clock, outbox) as loop,
         Schemes(bench, setup, Path(model), [], scratch(), outbox, loop).open(name) as scheme,
     ):
-        holder = LinkHolder(bench, Layout.of(bench), loop, scheme, timeline.clock, outbox)
-        holder.hold(timeline.begin_s(learn_s) + hold_s)
+        holder = LinkHolder(bench, Layout.of(bench), loop, scheme, backend.clock, outbox)
+        holder.hold(backend.begin_phase(learn_s, hold_s)[1])
     return tally.means(), [event.wall_s for event in events if isinstance(event, Timed)]
 
 

@@ -13,8 +13,6 @@ import numpy as np
 import zmq
 
 import testbed
-from testbed.bench.session import open_session
-from testbed.bench.timeline import Timeline
 from testbed.core.events import Timed, ignore
 from testbed.phy.layout import Layout
 from testbed.phy.tracking import Measurement
@@ -94,18 +92,19 @@ class Script:
 
 def signalling_table():
     bench = testbed.load_bench("uca16", {"ms.array.beams": 32, "bs.array.beams": 64})
-    timeline, timed = Timeline(bench), []
+    timed = []
 
     def keep(event):
         if isinstance(event, Timed):
             timed.append(event.first_candidate_s)
 
     with (
-        open_session(bench, timeline, "run", scratch(), keep) as session,
+        testbed.open_bench(bench, out=scratch(), on_event=keep) as live,
         echo() as round_trip,
         one_thread(),
     ):
-        mobile, clock = session.mobile, timeline.clock
+        session = live.session
+        mobile, clock = session.mobile, session.backend.clock
         script = Script(mobile)
         layout, network = Layout.of(bench), PaperNetwork(bench.grid).eval()
         learner = Learner(Ranker(bench.grid), [], 0, 1, ignore)

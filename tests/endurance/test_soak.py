@@ -13,7 +13,7 @@ import pytest
 import tomli_w
 
 import testbed
-from testbed.bench import timeline
+from testbed.bench.backends import hardware
 from testbed.core.bench_file import change_bench
 from testbed.core.events import EpisodeEnded, Fault, Probes, Resolved, Triggered
 from testbed.core.readings import SOUND
@@ -171,7 +171,7 @@ def test_no_fault_spoils_a_reading_or_passes_for_blockage(tmp_path, monkeypatch,
     with testbed.EmulatedBoards(bench) as emulated, ExitStack() as stack:
         stack.callback(faulthandler.cancel_dump_traceback_later)
         stack.callback((bs := Bs(emulated.bench, tmp_path)).close)
-        monkeypatch.setattr(timeline, "WallClock", lambda: emulated.clock)  # the scene's time
+        monkeypatch.setattr(hardware, "WallClock", lambda: emulated.clock)  # the scene's time
         soak = Soak(bench, emulated, bs, seed)
         live = change_bench(emulated.bench, {"link.address": bs.address, "experiment.hold_s": 1e6})
         with pytest.raises(DoneError):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testbed.bench import simulated
+from testbed.bench.backends.sim import SimBackend
 from testbed.core.array_config import Array
 from testbed.core.errors import SwitchedOffError
 from testbed.link.messages import Select, Start, Stop
@@ -20,7 +20,7 @@ START = Start(terms=terms_of(BENCH))
 
 @pytest.mark.parametrize("beamforming", ["analog", "digital"])
 def test_each_element_radiates_its_share_of_the_selected_beam(beamforming):
-    station, emission = simulated.base_station(bench_with({"bs.beamforming": beamforming}))
+    station, emission = SimBackend(bench_with({"bs.beamforming": beamforming})).base_station()
     assert emission() == b""
     station.handle("ms", START)
     station.handle("ms", Select(beam=5))
@@ -59,7 +59,7 @@ def test_it_mutes_when_its_ms_goes_silent_and_then_takes_another():
 
 @pytest.mark.parametrize("beam", [-1, 16])
 def test_a_beam_outside_the_codebook_changes_nothing(beam):
-    station, emission = simulated.base_station(BENCH)
+    station, emission = SimBackend(BENCH).base_station()
     station.handle("ms", START)
     before = emission()
     assert station.handle("ms", Select(beam=beam)).refusal == "no_such_beam"

@@ -1,16 +1,16 @@
 """The simulator's samples, checked by arithmetic that shares no code with it."""
 
+from contextlib import ExitStack
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from testbed.bench import simulated
-from testbed.bench.simulated_ms import SimulatedMs
+from testbed.bench.backends.sim import SimBackend
 from testbed.link.messages import Start
 from testbed.nodes.terms import radio_settings, terms_of
 from testbed.phy import ssb
 from testbed.phy.acquisition import find_pss
-from testbed.sim.clock import SimClock
-from testbed.sim.world import World
 from tests.benches import bench_with, path_gain, trace_arrays, trace_bench
 from tests.signals import UNIT_SNR_NOISE
 
@@ -18,13 +18,14 @@ LONE_ELEMENTS = {"bs.array.elements": 1, "ms.array.elements": 1}
 
 
 def mobile_of(bench):
-    return SimulatedMs(bench, World(bench), SimClock())
+    rig = SimBackend(bench).open_rig(ExitStack())
+    return SimpleNamespace(radio=rig.radio, array=rig.array, air=rig.hear.__self__)
 
 
 def listening(folder, snr_db, changes=None, delay_s=0.0):
     arrays = trace_arrays([path_gain(snr_db, 1)] * 2, delay_s=delay_s)
     bench = trace_bench(folder, arrays, LONE_ELEMENTS | (changes or {}))
-    station, emission = simulated.base_station(bench)
+    station, emission = SimBackend(bench).base_station()
     station.handle("ms", Start(terms=terms_of(bench)))
     ms = mobile_of(bench)
     ms.air.hear(emission())

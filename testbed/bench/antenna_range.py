@@ -1,4 +1,4 @@
-"""A node set up for measuring its array: what turns it, and where its probe is."""
+"""The bench as an antenna range: one array is turned, and the other node is a fixed probe."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from testbed.bench.positioners import move_and_wait
-from testbed.bench.session import Session, open_session
-from testbed.bench.timeline import Timeline
+from testbed.bench.backends import backend_of
+from testbed.bench.live import LiveBench
 from testbed.calibration.model import Range
 from testbed.core.bench_file import change_bench, validate_bench
 from testbed.core.board_config import NODES, Node
@@ -25,6 +24,7 @@ Ask = Callable[[str], object]
 
 
 def node_named(bench: Bench, name: str) -> Node:
+    """Read `--node`, and refuse a node that has no array to measure."""
     node = next((each for each in NODES if each == name.lower()), None)
     if node is None:
         raise bad_value(bench.source, "--node", name, "use bs or ms")
@@ -35,11 +35,13 @@ def node_named(bench: Bench, name: str) -> Node:
     return node
 
 
-def surveyed(bench: Bench, node: Node, timeline: Timeline) -> Bench:
-    return change_bench(bench, timeline.world.survey(bench, node)) if timeline.world else bench
+def surveyed(bench: Bench, node: Node) -> Bench:
+    """Fill in where the probe is, if the bench leaves that out and its scene knows."""
+    return change_bench(bench, backend_of(bench, still=True).survey(node))
 
 
 def range_of(bench: Bench, node: Node) -> Range:
+    """Give the array's geometry and the probe's place, or say which setting is missing."""
     station, carrier_hz = bench.station(node), bench.signal.carrier_hz
     probe, geometry = station.calibration, Geometry.of(station.array, carrier_hz)
     if probe.probe_azimuth_deg is None or probe.probe_distance_m is None:
@@ -59,34 +61,28 @@ def range_of(bench: Bench, node: Node) -> Range:
     return Range(geometry, probe.probe_azimuth_deg, probe.probe_elevation_deg or 0, distance)
 
 
-class Stand:
-    def __init__(
-        self, bench: Bench, node: Node, session: Session, timeline: Timeline, ask: Ask | None
-    ) -> None:
-        self.session, self._bench, self._node, self._timeline, self._ask = (
-            session,
-            bench,
-            node,
-            timeline,
-            ask,
-        )
-        self.meter = PowerMeter(bench, node, session.mobile)
-        self._turntable = (
-            bench.turntable if bench.turntable and bench.turntable.node == node else None
-        )
+class AntennaRange:
+    """Turns a node's array, by turntable or by hand, and reads the power on given weights."""
+
+    def __init__(self, live: LiveBench, node: Node, ask: Ask | None) -> None:
+        self.session = live.session
+        self.meter = PowerMeter(live.bench, node, live.session.mobile)
+        self._live = live
+        self._node = node
+        self._ask = ask
+        self._has_turntable = _has_turntable(live.bench, node)
         # A turntable may have been left anywhere. Hands are trusted to start from 0.
-        self.angle_deg: float | None = None if self._turntable else 0
+        self.angle_deg: float | None = None if self._has_turntable else 0
 
     def turn_to(self, angle_deg: float) -> None:
+        """Turn the array counter-clockwise from where it started, with the BS silent."""
         if angle_deg == self.angle_deg:
             return
-        session, world = self.session, self._timeline.world
-        session.mobile.leave()  # nobody's hands should be on a live array
-        if self._turntable:
-            target = self._turntable.scale * angle_deg
-            move_and_wait(session.rig.positioners["turntable"], target, self._timeline.clock)
-        elif world:
-            world.turn_by_hand(self._node, angle_deg)
+        self._live.mute()  # nobody's hands should be on a live array
+        if self._has_turntable:
+            self._live.move("turntable", angle_deg)
+        elif not self.session.backend.is_real_time:
+            self.session.backend.turn_array(self._node, angle_deg)
         elif self._ask:
             self._ask(
                 f"Turn the {self._node.upper()}'s array about its centre to {angle_deg % 360:g} "
@@ -95,26 +91,31 @@ class Stand:
         self.angle_deg = angle_deg
 
     def powers(self, weights: Complex) -> tuple[Complex, Real]:
+        """Give the weights as they were made, and the received power on each."""
         return self.meter.powers(weights)
 
 
 @contextmanager
-def open_stand(
+def open_range(
     bench: Bench,
     node: Node,
-    timeline: Timeline,
     command: str,
     out: str | Path | None,
     emit: Emit,
     ask: Ask | None,
     turns: bool,
-) -> Iterator[Stand]:
-    has_turntable = bench.turntable and bench.turntable.node == node
-    if turns and not (has_turntable or timeline.world or ask):
+) -> Iterator[AntennaRange]:
+    """Open the bench in a still scene, to measure one array without its calibration table."""
+    backend = backend_of(_without_tables(bench, node), still=True)
+    if turns and backend.is_real_time and not (ask or _has_turntable(bench, node)):
         remedy = f'the array must be turned: describe one with node = "{node}", or answer prompts'
         raise bad_value(bench.source, "[turntable]", None, remedy)
-    with open_session(_without_tables(bench, node), timeline, command, out, emit) as session:
-        yield Stand(bench, node, session, timeline, ask)
+    with LiveBench(backend, command, out, emit) as live:
+        yield AntennaRange(live, node, ask)
+
+
+def _has_turntable(bench: Bench, node: Node) -> bool:
+    return bench.turntable is not None and bench.turntable.node == node
 
 
 def _without_tables(bench: Bench, node: Node) -> Bench:

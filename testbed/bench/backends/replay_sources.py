@@ -1,4 +1,4 @@
-"""What `compare` can replay: a path trace, a bench's scene or a recorded run."""
+"""What can be replayed: a path trace, a bench's scene or a recorded run."""
 
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from testbed.bench.timeline import Timeline
+from testbed.bench.backends.sim import SimBackend
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
 from testbed.core.config import Bench
 from testbed.core.devices import Identity
@@ -20,11 +20,12 @@ from testbed.sim.trace import TraceScene
 
 _FEWEST_SWEEPS = 20
 _LONGEST_STEP_S = 30
+_RECORD_IT = "record it with `testbed run`, and compare that run"
 _CASCADED = {"bs.array.codebook": "cascaded", "ms.array.codebook": "cascaded"}
 
 
 class Source(NamedTuple):
-    """The first `learning` episodes are Mode I."""
+    """SNR maps, and the bench that they belong to. The first `learning` episodes are Mode I."""
 
     bench: Bench
     maps: SnrMaps
@@ -37,23 +38,29 @@ class Source(NamedTuple):
 def open_source(
     source: str | Path | Bench, seed: int | None, probe_s: float | None = None
 ) -> Source:
+    """Open a run folder, a path trace, a bench file or a bench. `seed` and `probe_s` replace its own."""
     if not isinstance(source, Bench):
         if Path(source).is_dir():
             return _recorded(Path(source), seed, probe_s)
         is_trace = Path(source).suffix.lower() == ".npz"
         source = _bench_for_trace(Path(source)) if is_trace else load_bench(source)
-    bench = change_bench(
-        source, {"backend": "sim", "seed": seed, "sim.probe_s": probe_s, **_CASCADED}
-    )
-    if source.backend == "hardware" or bench.rail:
-        field, value = ("[rail]", "there") if bench.rail else ("backend", source.backend)
+    if source.backend == "hardware":
+        raise bad_value(source.source, "backend", source.backend, _RECORD_IT)
+    changes = {"backend": "replay", "seed": seed, "sim.probe_s": probe_s, **_CASCADED}
+    return scene_source(change_bench(source, changes))
+
+
+def scene_source(bench: Bench) -> Source:
+    """Give the maps of a bench's own scene, for as long as its two modes last."""
+    if bench.rail:
+        raise bad_value(bench.source, "[rail]", "there", _RECORD_IT)
+    simulated = SimBackend(bench)
+    learn_s, hold_s = simulated.durations_s()
+    if (learn_s + hold_s) / bench.experiment.monitor_s < 1:
         raise bad_value(
-            bench.source, field, value, "record it with `testbed run`, and compare that run"
+            bench.source, "experiment.hold_s", hold_s, "raise it: nothing is left to score"
         )
-    timeline = Timeline(bench)
-    assert timeline.world
-    learn_s, hold_s = timeline.durations_s()
-    maps = SceneMaps(bench, timeline.world.scene, learn_s + hold_s, learn_s)
+    maps = SceneMaps(bench, simulated.world.scene, learn_s + hold_s, learn_s)
     learning = sum(
         each.start < round(learn_s / bench.experiment.monitor_s) for each in maps.episodes
     )
@@ -97,7 +104,7 @@ def _recorded(folder: Path, seed: int | None, probe_s: float | None) -> Source:
         )
     if probe_s is None:
         probe_s = min(max(_probe_s(run), Sim().probe_s), 1)
-    bench = change_bench(run.bench, {"backend": "sim", "seed": seed, "sim.probe_s": probe_s})
+    bench = change_bench(run.bench, {"backend": "replay", "seed": seed, "sim.probe_s": probe_s})
     episodes, times_s, maps = zip(*sweeps, strict=True)
     gaps_s = [later - earlier for earlier, later in pairwise(times_s)]
     # Each sweep lasts until the next was taken, and long enough for a failure to trigger.

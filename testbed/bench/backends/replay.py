@@ -1,0 +1,162 @@
+"""The `replay` backend: each pair's SNR at each step, played to the loop that runs live."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Self
+
+from typing_extensions import override
+
+from testbed.bench.backends.base import NEEDS_RADIOS, Backend, Connection
+from testbed.bench.backends.replay_prober import Oracle, Replay
+from testbed.bench.backends.replay_sources import Source, scene_source
+from testbed.core.board_config import Node
+from testbed.core.devices import Identity
+from testbed.core.errors import InputError
+from testbed.core.events import (
+    Emit,
+    EpisodeEnded,
+    EpisodeStarted,
+    Event,
+    PhaseStarted,
+    Probes,
+    SweepStarted,
+    Timed,
+)
+from testbed.core.outbox import Outbox
+from testbed.core.scheme import Scheme
+from testbed.phy.layout import Layout
+from testbed.runs.intervals import in_blocks, interval, is_enough, ratio
+from testbed.runs.scores import Score, Scoreboard
+
+
+class ReplayBackend(Backend):
+    """Plays the bench's own scene, unless it was made `of` another source."""
+
+    has_radios = False
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        """Make a replay of a source that is already open, such as a recorded run."""
+        backend = cls(source.bench)
+        backend.source = source
+        return backend
+
+    @cached_property
+    def source(self) -> Source:
+        """The SNR maps, and where they came from."""
+        return scene_source(self.bench)
+
+    @cached_property
+    @override
+    def clock(self) -> Replay:
+        return Replay(self.bench, self.source.maps, self.source.devices or {})
+
+    @property
+    @override
+    def scene_end_s(self) -> float:
+        return self.source.maps.episodes[-1].stop * self._step_s
+
+    @property
+    def _step_s(self) -> float:
+        return self.bench.experiment.monitor_s
+
+    @override
+    def preflight(self) -> None:
+        _ = self.clock
+
+    @override
+    def connect(self, stack: ExitStack, outbox: Outbox) -> Connection:
+        # By scheme: how far below the best pair it was at each step, and its recoveries' times.
+        self._shortfalls_db = defaultdict[str, list[float]](list)
+        self._walls_s = defaultdict[str, list[float]](list)
+        self._scheme = ""
+        self.clock.emit = outbox
+        outbox.consumers.append(self._note)
+        return Connection(self.clock, self.source.origin)
+
+    @override
+    def durations_s(self) -> tuple[float, float]:
+        learning = self.source.maps.episodes[: self.source.learning]
+        learn_s = learning[-1].stop * self._step_s if learning else 0
+        return learn_s, self.scene_end_s - learn_s
+
+    @override
+    def begin_phase(self, start_s: float, length_s: float) -> tuple[float, float]:
+        first = math.ceil(start_s / self._step_s - 1e-6)
+        last = min(first + round(length_s / self._step_s), self.source.maps.episodes[-1].stop)
+        return first * self._step_s, last * self._step_s
+
+    @override
+    def episodes(self, start_s: float, end_s: float) -> Iterator[float]:
+        first, last = (round(each / self._step_s) for each in (start_s, end_s))
+        for episode in self.source.maps.episodes:
+            if steps := range(max(episode.start, first), min(episode.stop, last)):
+                yield self.clock.start(steps)
+                self._shortfalls_db[self._scheme] += self.clock.shortfall_db.values()
+        self.clock.play_on(last)
+
+    @override
+    def expected_devices(self) -> dict[str, Identity]:
+        return self.source.devices or {}
+
+    @override
+    def why_no_wide_beams(self) -> str | None:
+        if not self.source.maps.has_wide_beams:
+            return "a run records no wide beams, so leave it out"
+        return super().why_no_wide_beams()
+
+    @override
+    def survey(self, node: Node) -> dict[str, object]:
+        raise self.refusal(NEEDS_RADIOS)
+
+    @override
+    def journal_filter(self, journal: Emit) -> Emit:
+        """Leave out a held link's probes, which are no measurements, but for those it is scored on."""
+        is_holding = False
+
+        def keep(event: Event) -> None:
+            nonlocal is_holding
+            if isinstance(event, EpisodeStarted | EpisodeEnded):
+                is_holding = isinstance(event, EpisodeStarted)
+            is_scored = isinstance(event, Probes) and event.purpose == "monitor"
+            if not is_holding or is_scored or not isinstance(event, Probes | SweepStarted | Timed):
+                journal(event)
+
+        return keep
+
+    @override
+    def oracle(self) -> Scheme:
+        return Oracle(Layout.of(self.bench), self.clock)
+
+    @override
+    def scores(self, board: Scoreboard) -> dict[str, Score]:
+        scores = board.schemes()
+        for name, score in scores.items():
+            score["probe_s"] = self.bench.sim.probe_s
+            known = {"below_best_db": self._shortfalls_db[name], "mean_wall_s": self._walls_s[name]}
+            for key, values in known.items():
+                parts = in_blocks(values)
+                score[key] = ratio(parts)
+                has_intervals = "outage" in score["intervals"] and is_enough(parts[1])
+                if has_intervals and (ends := interval(parts)):
+                    score["intervals"][key] = ends
+        return scores
+
+    def ceiling_se(self) -> float:
+        """Give what the best pair at every scored step would carry, with no probing."""
+        scored = self.source.maps.episodes[self.source.learning :]
+        if not (ceiling_se := self.clock.ceiling_se(range(scored[0].start, scored[-1].stop))):
+            raise InputError(
+                f"{self.bench.source}: no pair is usable at any scored step; check that a trace's "
+                "gain is an amplitude, not a power, or raise sim.full_power_dbm in a bench file"
+            )
+        return ceiling_se
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, PhaseStarted):
+            self._scheme = event.scheme if event.mode == 2 else ""
+        elif isinstance(event, Timed):
+            self._walls_s[self._scheme].append(event.wall_s)
