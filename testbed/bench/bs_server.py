@@ -1,4 +1,4 @@
-"""Serves a bench's BS until told to stop. Run as a module, it is the process that `local_bs` starts."""
+"""Serves a BS until told to stop. Run as a module, it is the process that `local_bs` starts."""
 
 import json
 import logging

@@ -84,7 +84,7 @@ class LinkExperiment:
         return model
 
     def _learn(self, start_s: float | None, length_s: float, most: int | None) -> None:
-        """Run Mode I, and keep up to `most` examples. It ends with the episode that gives enough."""
+        """Run Mode I, and keep up to `most` examples. It ends after the episode that has enough."""
         examples = Examples(self._bench.grid)
 
         def has_enough() -> bool:

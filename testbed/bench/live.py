@@ -312,7 +312,7 @@ class LiveBench:
             session.prober.join()
             yield session
         except BaseException:
-            session.prober.leave()
+            session.prober.abandon()
             raise
         session.emit.flush()
 

@@ -69,7 +69,7 @@ class Mobile:
         self._own_weights: Complex = np.zeros(0, np.complex64)  # what NO_BEAM means at the MS
         self._rejoin_s = bench.link.rejoin_s
         self._dead_since_s: float | None = None
-        self._joined = False
+        self._joined = self._is_resuming = False
         self._serving = Pair(0, 0)
 
     @property
@@ -84,8 +84,8 @@ class Mobile:
 
     def join(self) -> None:
         """Have the BS transmit. One that has muted while the MS was idle is started again."""
-        if self.bs.may_have_muted:
-            self._joined = False
+        self._is_resuming = self._joined and self.bs.may_have_muted
+        self._joined = self._joined and not self._is_resuming
         self.despite_faults(lambda: None)
 
     def _join(self) -> None:
@@ -94,6 +94,9 @@ class Mobile:
         ours = {"ms_radio": self._radio.identity(), "ms_array": self.array.identity()}
         answer = self.bs.join(str(ours["ms_radio"].get("serial", "")))
         self._joined, self.devices = True, (answer.devices or {}) | ours
+        if self._is_resuming:  # the journal of a simulated run must not depend on wall time
+            self._is_resuming = False
+            return
         self._emit(
             Joined(
                 time_s=self._clock.now_s(),
@@ -105,8 +108,14 @@ class Mobile:
 
     def leave(self) -> None:
         """Silence the BS until the next `join` or probe."""
-        self._joined = False
+        self._joined = self._is_resuming = False
         self.bs.leave()
+
+    def abandon(self) -> None:
+        """Silence the BS after an error, which may have come in the middle of a probe."""
+        self.sampler.finish_work()
+        if self._joined:
+            self.leave()
 
     def serve(self, pair: Pair) -> None:
         """Put both ends on `pair`, and leave them there."""

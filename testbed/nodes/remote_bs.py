@@ -74,7 +74,7 @@ class RemoteBs:
             self._beam, self._asked = None, beam
 
     def wait(self) -> None:
-        """Wait for the answer to `ask`. It proves that the BS has transmitted ever since joining."""
+        """Wait for the answer to `ask`, which proves that the BS has been on since the join."""
         if (beam := self._asked) is not None:
             self._answer()
             self._beam = beam

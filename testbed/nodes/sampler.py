@@ -36,6 +36,10 @@ class Sampler:
         """The boards are checked after each block, which a quick row would not be worth."""
         return 1
 
+    def finish_work(self) -> None:
+        """Wait for work that Ctrl-C has left running, which may be using the array or the link."""
+        self._beside.submit(lambda: None).result()
+
     def close(self) -> None:
         """Waits for work that Ctrl-C has left running, which may be using the array or the link."""
         self._beside.shutdown()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from testbed.bench.antenna_range import node_named, open_range, range_of, surveyed
+from testbed.bench.backends import backend_of
 from testbed.bench.calibration_tables import require_serial, table_of
 from testbed.calibration.check import compare
 from testbed.calibration.readings import Readings
@@ -33,7 +34,9 @@ def check_calibration(
         session.emit(Progress(title="Checking", share=0))
         antenna.turn_to(0)
         antenna.meter.aim(np.random.default_rng(bench.seed))
-        require_serial(bench, end, table(bench, end, session.mobile.devices))
+        require_serial(
+            bench, end, table, backend_of(bench).array_serial(end, session.mobile.devices)
+        )
         session.emit(Progress(title="Checking", share=0.5))
         Routine(recipe, len(table.channels), antenna, readings, bench.seed, session.emit).measure(
             "check", 0

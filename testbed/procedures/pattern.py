@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from testbed.bench.antenna_range import Ask, node_named, open_range, range_of, surveyed
+from testbed.bench.backends import backend_of
 from testbed.bench.calibration_tables import require_serial, table_of
 from testbed.calibration.beam_shape import shape_of
 from testbed.calibration.correction import corrected
@@ -50,7 +51,9 @@ def pattern(
         antenna.turn_to(0)
         antenna.meter.aim(np.random.default_rng(bench.seed))
         if table:
-            require_serial(bench, end, table(bench, end, session.mobile.devices))
+            require_serial(
+                bench, end, table, backend_of(bench).array_serial(end, session.mobile.devices)
+            )
         for turn_deg in turns_deg.tolist():
             session.emit(Progress(title="Measuring patterns", share=turn_deg / 360))
             antenna.turn_to(turn_deg)

@@ -21,7 +21,7 @@ def write_iq(
     captures: Sequence[Complex],
     notes: Sequence[dict[str, Any]],
 ) -> str:
-    """Write captures of one length, each annotated with its `notes`. Returns the file, from `run`."""
+    """Write captures of one length, each with its `notes`. Returns the file's path within `run`."""
     data, length = np.array(captures, "<c8").tobytes(), len(captures[0])
     described = {
         "global": {

@@ -114,7 +114,7 @@ class ReplayBackend(Backend):
 
     @override
     def journal_filter(self, journal: Emit) -> Emit:
-        """Leave out a held link's probes, which are no measurements, but for those it is scored on."""
+        """Of a held link's probes, which are no measurements, keep only those that are scored."""
         is_holding = False
 
         def keep(event: Event) -> None:

@@ -56,6 +56,8 @@ class Replay:
     def leave(self) -> None:
         """Do nothing: a replay has no BS to silence."""
 
+    abandon = leave
+
     def start(self, episode: range) -> float:
         """Begin an episode, and give the time at which it ends. Each scheme gets the same noise."""
         self._play(episode, is_held=True)

@@ -38,7 +38,7 @@ class Source(NamedTuple):
 def open_source(
     source: str | Path | Bench, seed: int | None, probe_s: float | None = None
 ) -> Source:
-    """Open a run folder, a path trace, a bench file or a bench. `seed` and `probe_s` replace its own."""
+    """Open a run, a path trace or a bench. `seed` and `probe_s` replace its own."""
     if not isinstance(source, Bench):
         if Path(source).is_dir():
             return _recorded(Path(source), seed, probe_s)
