@@ -1,5 +1,7 @@
 """The `testbed` command: exit status 0 is done, 1 the work failed, 2 bad input."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -82,6 +84,10 @@ def _interrupt_again(ignored: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> None:
+    # Importing torch makes very many lasting objects. By default the garbage collector would scan
+    # them many times as they are made, and again at exit, for a second in all.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.unraisablehook = _interrupt_again
     # By default SIGTERM and SIGHUP end Python without unwinding, which would skip the mute.
     for number in _ENDING:
