@@ -23,7 +23,8 @@ from struct import pack, pack_into, unpack
 
 PROTOCOL = "adar-bridge 3"
 MAX_LINE = 1024
-_SELECTED, _UNSELECTED = 0, 1
+_SELECTED = 0
+_UNSELECTED = 1
 _CLOCKS = bytes(3)  # a fetch completes only after six more SPI clocks
 _LIST_HEAD = ">3HB3s3s3s2s"
 _LIST_HEAD_BYTES = 18
@@ -56,24 +57,25 @@ class Bridge:
         self._arrived_us = 0
 
     def answer(self, line: bytes) -> bytes:
-        """A list is still running when its reply is given."""
+        """Carry out one request line and return the reply. A timed list may still be running."""
         line = line.strip()
         if not line:
             self._arrived_us = self._time.ticks_us()
             return b""
         body = line[:-9]
-        if not 14 <= len(line) <= MAX_LINE or line != _sealed(body):
+        if not 14 <= len(line) <= MAX_LINE or line != _with_crc(body):
             return b"!\n"
         if line != self._last_request:
             try:
-                reply = b"R" + hexlify(self._obey(body[4:5], unhexlify(body[5:])))
+                reply = b"R" + hexlify(self._execute(body[4:5], unhexlify(body[5:])))
             except ValueError:
                 reply = b"E"
-            self._last_request, self._last_reply = line, _sealed(body[:4] + reply) + b"\n"
+            self._last_request = line
+            self._last_reply = _with_crc(body[:4] + reply) + b"\n"
         return self._last_reply
 
-    def _obey(self, command: bytes, payload: bytes) -> bytes:
-        """Checks the whole request before it does any of it."""
+    def _execute(self, command: bytes, payload: bytes) -> bytes:
+        """Check the whole request, and only then carry it out. Raise ValueError to refuse it."""
         is_list = command == b"L" and len(payload) > _LIST_HEAD_BYTES
         if is_list and 0 < payload[6] < 1 << self._selects:
             return self._start_list(payload)
@@ -92,16 +94,19 @@ class Bridge:
 
     def _send(self, frames: bytes, level: int) -> bytes:
         self._sequencer.connect(0)
-        transfer, starts = self._transfer, range(0, len(frames), 4)
+        transfer = self._transfer
+        starts = range(0, len(frames), 4)
         return bytes([transfer(frames[at], level, frames[at + 1 : at + 4]) for at in starts])
 
     def _time_frames(self, count: int) -> bytes:
-        frames, start_us = bytes(4 * count), self._time.ticks_us()
+        frames = bytes(4 * count)
+        start_us = self._time.ticks_us()
         self._send(frames, _UNSELECTED)
         return pack(">I", self._since_us(start_us))
 
     def _start_list(self, payload: bytes) -> bytes:
-        head, positions = payload[:_LIST_HEAD_BYTES], payload[_LIST_HEAD_BYTES:]
+        head = payload[:_LIST_HEAD_BYTES]
+        positions = payload[_LIST_HEAD_BYTES:]
         lead_us, gap_us, dwell_us, lines, off, latch, on, fetch = unpack(_LIST_HEAD, head)
         # A gap ends with its second frame, and a dwell with its third.
         gap_us, dwell_us = max(gap_us, 2 * FRAME_US), max(dwell_us, 3 * FRAME_US)
@@ -109,7 +114,8 @@ class Bridge:
         latching = _step(0, latch) + _step(gap_us - 2 * FRAME_US, on)
         slot = fetching + _step(dwell_us - 3 * FRAME_US, off) + latching
         steps = bytearray(slot * len(positions) + _step(dwell_us - FRAME_US, off) + latching)
-        at, slot_bytes = _LAST_SPI_BYTE, len(slot)
+        at = _LAST_SPI_BYTE
+        slot_bytes = len(slot)
         for position in positions:
             steps[at] = position
             at += slot_bytes
@@ -121,7 +127,10 @@ class Bridge:
         return pack(">3H", gap_us, dwell_us, len(positions))
 
     def _since_us(self, ticks: int) -> int:
-        """Ticks wrap round, so one that is many minutes old can seem to be in the future."""
+        """Return the microseconds since `ticks`, and never less than 0.
+
+        Ticks wrap round, so one that is many minutes old can seem to be in the future.
+        """
         return max(self._time.ticks_diff(self._time.ticks_us(), ticks), 0)
 
 
@@ -129,5 +138,5 @@ def _step(wait_us: int, frame: bytes) -> bytes:
     return pack(STEP, wait_us * CYCLES_PER_US, frame)
 
 
-def _sealed(body: bytes) -> bytes:
+def _with_crc(body: bytes) -> bytes:
     return body + f"*{crc32(body):08x}".encode()

@@ -30,7 +30,7 @@ COLLECTION_US = 4000  # a garbage collection is taken to need less than this
     out_shiftdir=rp2.PIO.SHIFT_LEFT,
 )
 def play_step():
-    """Waits, and then sends 24 bits in SPI mode 0. It takes 56 cycles more than the wait.
+    """Wait, then send 24 bits in SPI mode 0. This takes 56 cycles more than the wait.
 
     Both pulls come while the select lines are high, so a late word cannot split a frame.
     """
@@ -76,10 +76,10 @@ class Sequencer:
         self._length_us = 0
 
     def connect(self, lines: int) -> None:
-        """Gives the state machine the clock, the data and the select lines whose bits are set.
+        """Hand the clock, data and chosen select lines to the state machine.
 
-        With no lines, every pin goes back to `transfer`. Both owners idle at the same levels, so
-        the change makes no edge.
+        `lines` has a bit for each select line. With none set, every pin goes back to `transfer`.
+        Both owners idle at the same levels, so the change makes no edge.
         """
         if lines == self._lines:
             return
@@ -93,6 +93,7 @@ class Sequencer:
                 pin.init(Pin.OUT, value=1)
 
     def start(self, steps: bytearray, length_us: int) -> None:
+        """Start playing `steps`, which last `length_us`, and return at once."""
         self._dma.config(
             read=steps, write=self._machine, count=len(steps) // 4, ctrl=self._ctrl, trigger=True
         )
@@ -100,7 +101,7 @@ class Sequencer:
         self._length_us = length_us
 
     def finish(self) -> None:
-        """Returns once any list's last frame is over."""
+        """Wait until the last frame of any running list has been sent."""
         if self._steps is None:
             return
         if self._length_us > COLLECTION_US:
@@ -121,6 +122,7 @@ received = bytearray(3)
 
 
 def transfer(select: int, level: int, sent: bytes) -> int:
+    """Send one SPI frame with a select line held at `level`, and return the last byte read."""
     selects[select].value(level)
     spi.write_readinto(sent, received)
     selects[select].value(1)

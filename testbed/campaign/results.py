@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from testbed.core.errors import InputError
-from testbed.runs.intervals import FEWEST_EVENTS, student_reach
+from testbed.runs.intervals import FEWEST_EVENTS, student_half_width
 from testbed.runs.reader import open_run, read_record
 from testbed.runs.scores import LEADING
 
@@ -109,7 +109,7 @@ def _over_seeds(
         mean = fmean(values) if values else None
         row |= {"seeds": len(values), "mean": mean, "low": None, "high": None}
         if mean is not None and len(values) > 1 and _is_enough(values, sum(counts)):
-            reach, (least, most) = student_reach(np.array(values)), possible(row["score"])
+            reach, (least, most) = student_half_width(np.array(values)), possible(row["score"])
             row |= {"low": max(mean - reach, least), "high": min(mean + reach, most)}
     return [row for row, _, _ in groups.values()]
 

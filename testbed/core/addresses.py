@@ -1,4 +1,4 @@
-"""ZMQ addresses, and which of them stay on this machine."""
+"""Parses ZMQ addresses, and tells which of them stay on this machine."""
 
 import re
 from ipaddress import ip_address
@@ -8,6 +8,7 @@ _TCP = re.compile(r"tcp://(?P<host>[\w.*-]+):(?P<port>\d{1,5})", re.ASCII)
 
 
 def host_of(address: str) -> str:
+    """Return the host in `tcp://HOST:PORT`. Any other form raises ValueError."""
     parts = _TCP.fullmatch(address)
     if not parts or int(parts["port"]) > 65_535:
         raise ValueError(f"write it as tcp://HOST:PORT, for example {DEFAULT_ADDRESS}")
@@ -15,6 +16,7 @@ def host_of(address: str) -> str:
 
 
 def is_loopback(address: str) -> bool:
+    """Tell whether an address can be reached only from this machine."""
     host = host_of(address)
     try:
         return ip_address(host).is_loopback

@@ -7,6 +7,8 @@ from testbed.core.section import AnyCase, Section, between
 
 
 class Emulator(Section):
+    """How the emulated boards behave: their latencies, their noise and their state at the start."""
+
     # Latencies are slept in wall time, and pass in the scene too.
     attribute_s: float = between(0, 0, 1)
     serial_s: float = between(0, 0, 1)

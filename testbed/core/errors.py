@@ -46,21 +46,27 @@ class SwitchedOffError(TestbedError):
 
 class _Brief(reprlib.Repr):
     def repr_int(self, x: int, level: int) -> str:
-        """Python refuses to print an integer of thousands of digits."""
+        """Describe a huge integer in words, because Python refuses to print one."""
         return "a huge number" if abs(x) > 1e300 else super().repr_int(x, level)
 
 
 def complaint(source: object, field: str, value: object, remedy: str) -> str:
+    """Word a problem with a user's input, as "source: field is value; remedy".
+
+    A `value` of None is reported as missing, and a long one is shortened.
+    """
     shown = _Brief()
     shown.maxstring = shown.maxother = 200
     return f"{source}: {field} is {'missing' if value is None else shown.repr(value)}; {remedy}"
 
 
 def bad_value(source: object, field: str, value: object, remedy: str) -> InputError:
+    """Make the InputError for a bad value. It names the file, field, value and remedy."""
     return InputError(complaint(source, field, value, remedy))
 
 
 def choices_remedy(word: object, choices: Iterable[str]) -> str:
+    """Word the remedy for an unknown name: the closest match, then every choice."""
     names = list(choices)
     close = get_close_matches(str(word).lower(), names, n=1)
     guess = f"did you mean {close[0]}? " if close else ""

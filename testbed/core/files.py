@@ -1,4 +1,4 @@
-"""Writes that a crash cannot leave half done."""
+"""Creates files and folders without overwriting a user's work or leaving half a file."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from testbed.core.errors import InputError, bad_value
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole."""
+    """Open a temporary file that replaces `path` only once it is completely written."""
     # Staged beside the target: a rename is atomic only within one file system.
     staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -25,11 +25,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a crash leaves either the old content or the new."""
     with replacing(path) as file:
         file.write(content)
 
 
 def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, or raise InputError with the cause."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -39,6 +41,7 @@ def make_folder(folder: Path) -> None:
 
 
 def prepare_new_folder(folder: Path) -> Path:
+    """Create an output folder, and refuse one that already holds anything."""
     make_folder(folder)
     if any(folder.iterdir()):
         raise InputError(f"{folder}: is not empty, and is never overwritten; choose a new folder")
@@ -53,6 +56,7 @@ def prepare_new_file(path: Path) -> None:
 
 
 def require_version(source: object, found: object, newest: int) -> None:
+    """Refuse a file whose `format_version` is not between 1 and `newest`."""
     versions = range(1, newest + 1)
     if isinstance(found, bool) or found not in (*versions, *map(str, versions)):
         known = "version 1" if newest == 1 else f"versions 1 to {newest}"

@@ -30,5 +30,5 @@ STOCK: dict[int, float] = {
 
 
 def away_from_home(settings: dict[int, float]) -> int:
-    """The sign of a move that leaves the end at which X homes."""
+    """Return the sign of a move away from the end at which the X axis homes."""
     return 1 if int(settings[HOMING_DIRECTION]) & 1 else -1

@@ -16,6 +16,7 @@ MAX_BYTES = 2**30
 
 
 def read_arrays(file: Path, kind: str, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Read the named arrays of a .npz file. `kind` is what errors call the file."""
     remedy = f"give a {kind} saved with numpy.savez"
     with reading(file, remedy, zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError):
         with zipfile.ZipFile(file) as archive:

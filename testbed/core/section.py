@@ -1,4 +1,4 @@
-"""The base of every table in a bench file."""
+"""The base class and field types of every table in a bench file."""
 
 from typing import Annotated, Any
 
@@ -24,18 +24,20 @@ Point = tuple[Coordinate, Coordinate]
 
 
 def refuse(field: str, value: object, remedy: str) -> PydanticCustomError:
-    """For validators that look at a whole table but blame one of its fields."""
+    """Make the error for a validator that looks at a whole table but blames one field."""
     return PydanticCustomError(
         "refused", "{remedy}", {"field": field, "value": value, "remedy": remedy}
     )
 
 
 def between(default: float | None, low: float, high: float) -> Any:
-    """A number with a default and an inclusive range, which its error message states."""
+    """Declare a number with a default and an inclusive range, which its error message states."""
     return Field(default, ge=low, le=high)
 
 
 class Section(BaseModel):
+    """One table of settings. It is frozen, ignores its keys' case and refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")

@@ -11,7 +11,7 @@ Route = Annotated[tuple[Point, ...], Field(min_length=1, max_length=256)]
 
 
 class Walker(Section):
-    """Walks round `route_m` from its first point, or stands still if it has one point."""
+    """Someone who walks round `route_m` from its first point, or stands if it has only one."""
 
     route_m: Route
     speed_m_s: float = between(1.2, 0, 30)
@@ -19,6 +19,8 @@ class Walker(Section):
 
 
 class Blocker(Walker):
+    """A person who blocks paths, modelled as an upright screen."""
+
     width_m: float = between(0.3, 0.01, 20)
     height_m: float = between(1.7, 0.01, 20)
 
@@ -49,6 +51,8 @@ class Reflector(Section):
 
 
 class Room(Section):
+    """A rectangular room, with the places of the nodes, reflectors, blockers and rail in it."""
+
     size_m: Point = (11.0, 8.0)
     wall_loss_db: float = between(7, 0, 100)
     bs_position_m: Point = (1.0, 3.5)
@@ -77,7 +81,7 @@ class Room(Section):
 
 
 class Clustered(Section):
-    """The paper's channel. The defaults of the first five are its Table 7."""
+    """The paper's clustered channel. The first five defaults are from its Table 7."""
 
     distance_m: float = between(250, 0.1, 10_000)
     reference_m: float = between(5, 0.1, 10_000)
@@ -94,10 +98,14 @@ class Clustered(Section):
 
 
 class Trace(Section):
+    """A channel that is read from a path trace file."""
+
     file: Path | None = None
 
 
 class Sim(Section):
+    """The simulator's settings: the link budget, the hardware's errors and the channel model."""
+
     channel: Annotated[Literal["room", "clustered", "trace"], AnyCase] = "room"
     full_power_dbm: float = between(10, -100, 100)
     bandwidth_hz: float = between(800e6, 1e6, 10e9)

@@ -1,4 +1,4 @@
-"""Notes where wall time goes, cheaply enough to do so on the recovery path."""
+"""Measures where a recovery's wall time goes, cheaply enough not to slow the recovery."""
 
 from collections import deque
 from time import perf_counter
@@ -10,29 +10,34 @@ Stage = Literal["decision", "signalling", "switching", "capture"]
 
 
 class Stopwatch:
+    """Splits the time after a trigger into decision, signalling, switching and capture."""
+
     def __init__(self) -> None:
         self._started_s = self._measured_s = 0.0
         self.stop()
 
     def start(self) -> None:
-        """A reading of the serving pair begins."""
+        """Start timing, as a reading of the serving pair begins."""
         self._laps = deque[tuple[Stage, float]]()
         self._started_s = perf_counter()
 
     def stop(self) -> None:
+        """Discard the laps, and ignore further ones until the next `start`."""
         self._laps = deque(maxlen=0)
 
     def lap(self, stage: Stage) -> None:
-        """The time since the last lap went on `stage`."""
+        """Charge the time since the last lap to `stage`."""
         self._laps.append((stage, perf_counter()))
 
     def trigger(self) -> None:
-        """The measurement that ended the last lap has failed."""
+        """Note that the measurement which ended the last lap has triggered a recovery."""
         self._measured_s = self._laps[-1][1] if self._laps else self._started_s
 
     def timed(self, time_s: float) -> Timed:
+        """Return the time that each stage has taken since the trigger, as an event."""
         spent_s = dict.fromkeys(("decision", "signalling", "switching", "capture"), 0.0)
-        before_s, first_s = self._measured_s, None
+        before_s = self._measured_s
+        first_s = None
         for stage, at_s in self._laps:
             if at_s > self._measured_s:
                 spent_s[stage] += at_s - before_s

@@ -1,4 +1,4 @@
-"""Reads the TOML files that users edit, and words what is wrong with them."""
+"""Reads the TOML files that users edit, and explains what is wrong with them."""
 
 import re
 import tomllib
@@ -22,6 +22,10 @@ S = TypeVar("S", bound=Section)
 
 
 def read_toml(name: object, path: Path, remedy: str, newest: int = 1) -> dict[str, Any]:
+    """Parse a TOML file within the size limits, and check its `format_version`.
+
+    `name` is what errors call the file, and `newest` is the latest version that can be read.
+    """
     try:
         with reading(name, remedy), path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
@@ -40,8 +44,8 @@ def read_toml(name: object, path: Path, remedy: str, newest: int = 1) -> dict[st
         # Before Python 3.14 the line number is only in the message.
         number = str(error).partition("(at line ")[2].partition(",")[0]
         line = text.split("\n")[int(number) - 1 if number else -1].strip()
-        mend = f"that is not TOML ({error}): quote text, and write decimals with a point"
-        raise bad_value(name, f"line {number or 'at the end'}", line, mend) from None
+        advice = f"that is not TOML ({error}): quote text, and write decimals with a point"
+        raise bad_value(name, f"line {number or 'at the end'}", line, advice) from None
     except ValueError:
         raise InputError(f"{name}: has an integer of thousands of digits; shorten it") from None
     if not table:
@@ -51,6 +55,7 @@ def read_toml(name: object, path: Path, remedy: str, newest: int = 1) -> dict[st
 
 
 def validate(section: type[S], source: object, table: dict[str, Any]) -> S:
+    """Build `section` from a parsed table, or raise one InputError that lists every problem."""
     try:
         return section.model_validate(table)
     except ValidationError as error:
@@ -66,7 +71,8 @@ def _causes(error: ValidationError) -> list[ErrorDetails]:
 
 
 def _describe(root: type[Section], problem: ErrorDetails) -> tuple[str, object, str]:
-    location, value = list(problem["loc"]), problem["input"]
+    location = list(problem["loc"])
+    value = problem["input"]
     remedy = problem["msg"].removeprefix("Value error, ")
     remedy = remedy.replace("Input should", "it should").replace("Tuple should", "it should")
     match problem["type"]:

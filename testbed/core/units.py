@@ -12,7 +12,10 @@ _WIDEST_SPAN_DB = 90  # more than a sweep can measure
 
 
 def looks_linear(powers_db: Real) -> bool:
-    """Linear powers are never negative, and are mostly small or differ by large factors."""
+    """Tell whether powers that should be in dB look like linear powers.
+
+    Linear powers are never negative, and are mostly small or differ by large factors.
+    """
     least, most = float(powers_db.min()), float(powers_db.max())
     if least < 0 or least == most:
         return False

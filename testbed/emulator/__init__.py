@@ -1,1 +1,4 @@
-"""Boards on loopback ports and ptys, whose samples follow their latched registers."""
+"""Emulated radios, arrays and motors, which the real drivers reach on loopback ports and ptys.
+
+The samples that a radio gives follow from what has been latched into the chips' registers.
+"""

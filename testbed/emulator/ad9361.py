@@ -10,33 +10,38 @@ from testbed.emulator.iio import (
     IioChannel,
     IioDevice,
     constant,
-    decimal,
     one_of,
+    parse_boolean,
+    parse_decimal,
+    parse_integer,
     refuse,
     stored,
-    switch,
-    whole,
 )
 
 _GAIN_MODES = "manual fast_attack slow_attack hybrid"
-_RX_PORTS, _TX_PORTS = "A_BALANCED B_BALANCED C_BALANCED", "A B"
+_RX_PORTS = "A_BALANCED B_BALANCED C_BALANCED"
+_TX_PORTS = "A B"
 _FDD_STATES = "sleep wait alert fdd pinctrl pinctrl_fdd_indep"
 _TDD_STATES = "sleep wait alert rx tx pinctrl"
 _STATE_READS = {"wait": "sleep", "pinctrl": "alert", "pinctrl_fdd_indep": "fdd"}
-_MAX_RATE_HZ, _MIN_RATE_HZ = 61_440_000, 2_083_333
+_MAX_RATE_HZ = 61_440_000
+_MIN_RATE_HZ = 2_083_333
 
 
 class Transceiver:
-    """It starts as a Pluto does: transmitting its LO at -10 dB, and receiving under AGC.
+    """One AD936x chip. `changes` rises whenever a setting that shapes its signal is written.
 
-    A stock one is an AD9363, and an unlocked one is driven as an AD9364 or AD9361.
+    It starts as a Pluto does: transmitting its LO at -10 dB, and receiving under AGC. A stock one
+    is an AD9363, and an unlocked one is driven as an AD9364 or AD9361.
     """
 
     def __init__(self, paths: int, unlocked: bool, locks_ports: bool) -> None:
         self.changes = 0
-        self.paths, self._unlocked = paths, unlocked
+        self.paths = paths
+        self._unlocked = unlocked
         self.crystal_hz = 40_000_000
-        self.rx_port, self.tx_port = "A_BALANCED", "A"
+        self.rx_port = "A_BALANCED"
+        self.tx_port = "A"
         self.rx_port_is_locked = self.tx_port_is_locked = locks_ports
         self.refuses_present_port = False  # as some Plutos do
         self._starts_in_fdd = True
@@ -45,33 +50,40 @@ class Transceiver:
     def _initialise(self) -> None:
         self._states = _FDD_STATES if self._starts_in_fdd else _TDD_STATES
         self.state = "fdd" if self._starts_in_fdd else "rx"
-        self.rx_lo_hz, self.tx_lo_hz = 2_400_000_000, 2_450_000_000
+        self.rx_lo_hz = 2_400_000_000
+        self.tx_lo_hz = 2_450_000_000
         self.rx_lo_off = self.tx_lo_off = False
         self.rx_lo_is_external = self.tx_lo_is_external = False
         self.rate_hz = 30_720_000
         self.rx_bandwidth_hz = self.tx_bandwidth_hz = 18_000_000
-        self.rx_gain_db, self.tx_gain_db = [71.0] * self.paths, [-10.0] * self.paths
+        self.rx_gain_db = [71.0] * self.paths
+        self.tx_gain_db = [-10.0] * self.paths
         self.gain_mode = ["slow_attack"] * self.paths
         self.tracks_rf_dc = self.tracks_baseband_dc = self.tracks_quadrature = True
         self.loopback = self.test_noise = self.test_tone = 0
-        self.calibration, self.fir_on = "auto", False
+        self.calibration = "auto"
+        self.fir_on = False
         self._fir: dict[str, int] = {}
 
     @property
     def receives(self) -> bool:
+        """Whether the receiver is on, has an LO, and listens to the port that the antenna is on."""
         has_lo = not (self.rx_lo_off or self.rx_lo_is_external)
         return has_lo and self.state in ("fdd", "rx") and self.rx_port == "A_BALANCED"
 
     @property
     def transmits(self) -> bool:
+        """Whether the transmitter is on and has an LO."""
         return not (self.tx_lo_off or self.tx_lo_is_external) and self.state in ("fdd", "tx")
 
     def rx_gain_range_db(self) -> tuple[int, int]:
+        """Return the lowest and highest RX gain, which depend on the band."""
         if self.rx_lo_hz < 1_300_000_000:
             return -1, 73
         return (-3, 71) if self.rx_lo_hz <= 4_000_000_000 else (-10, 62)
 
     def device(self, name: str, rssi_db: Callable[[int], float]) -> IioDevice:
+        """Build the chip's IIO device. `rssi_db` gives the level on each receive path."""
         channels = [self._lo("altvoltage0", "RX_LO", "rx"), self._lo("altvoltage1", "TX_LO", "tx")]
         for path in range(self.paths):
             channels.append(IioChannel(f"voltage{path}", False, self._rx_path(path, rssi_db)))
@@ -84,7 +96,7 @@ class Transceiver:
             "rx_path_rates": Attribute(partial(self._path_rates, "BBPLL ADC R2 R1 RF RXSAMP")),
             "tx_path_rates": Attribute(partial(self._path_rates, "BBPLL DAC T2 T1 TF TXSAMP")),
             "xo_correction": self._setting(
-                "crystal_hz", partial(whole, low=39_992_000, high=40_008_000)
+                "crystal_hz", partial(parse_integer, low=39_992_000, high=40_008_000)
             ),
             "xo_correction_available": constant("[39992000 1 40008000]"),
             "ensm_mode": self._any_time(
@@ -99,25 +111,25 @@ class Transceiver:
 
     def _debug(self) -> Attributes:
         def initialise(text: str) -> None:
-            whole(text, 1, 1)
+            parse_integer(text, 1, 1)
             self._initialise()
             self.changes += 1
 
         def tone_mode(text: str) -> int:
             if len(words := text.split()) != 4:  # where, frequency, level and mask
                 raise refuse()
-            return whole(words[0], 0, 2)
+            return parse_integer(words[0], 0, 2)
 
         def flag(field: str) -> Attribute:
-            return self._any_time(field, switch, int)
+            return self._any_time(field, parse_boolean, int)
 
         return {
             "initialize": Attribute(lambda: 0, initialise),
-            "loopback": self._any_time("loopback", partial(whole, low=0, high=2)),
-            "bist_prbs": self._any_time("test_noise", partial(whole, low=0, high=2)),
+            "loopback": self._any_time("loopback", partial(parse_integer, low=0, high=2)),
+            "bist_prbs": self._any_time("test_noise", partial(parse_integer, low=0, high=2)),
             "bist_tone": self._any_time("test_tone", tone_mode),
             "adi,frequency-division-duplex-mode-enable": flag("_starts_in_fdd"),
-            "adi,ensm-enable-txnrx-control-enable": stored(0, whole),
+            "adi,ensm-enable-txnrx-control-enable": stored(0, parse_integer),
             "adi,rx-rf-port-input-select-lock-enable": flag("rx_port_is_locked"),
             "adi,tx-rf-port-input-select-lock-enable": flag("tx_port_is_locked"),
         }
@@ -153,20 +165,22 @@ class Transceiver:
         def parse_external(text: str) -> bool:
             if not self._unlocked:
                 raise refuse(errno.ENODEV)
-            return switch(text)
+            return parse_boolean(text)
 
         attributes = {
             # The kernel holds half the frequency, to fit it in 32 bits.
-            "frequency": self._setting(f"{side}_lo_hz", lambda text: whole(text, low, high) & ~1),
+            "frequency": self._setting(
+                f"{side}_lo_hz", lambda text: parse_integer(text, low, high) & ~1
+            ),
             "frequency_available": constant(f"[{low} 1 {high}]"),
-            "powerdown": self._setting(f"{side}_lo_off", switch, int),
+            "powerdown": self._setting(f"{side}_lo_off", parse_boolean, int),
             "external": self._setting(f"{side}_lo_is_external", parse_external, int),
         }
         return IioChannel(id_, True, attributes, name)
 
     def _shared(self, side: str, offered_bandwidth_hz: int, ports: str) -> Attributes:
         def parse_rate(text: str) -> int:
-            if not self._min_rate_hz() <= (rate_hz := int(decimal(text))) <= _MAX_RATE_HZ:
+            if not self._min_rate_hz() <= (rate_hz := int(parse_decimal(text))) <= _MAX_RATE_HZ:
                 raise refuse()
             return rate_hz
 
@@ -182,7 +196,7 @@ class Transceiver:
                 lambda: f"[{self._min_rate_hz()} 1 {_MAX_RATE_HZ}]"
             ),
             "rf_bandwidth": self._setting(
-                f"{side}_bandwidth_hz", lambda text: self._clamped(whole(text, 0))
+                f"{side}_bandwidth_hz", lambda text: self._clamped(parse_integer(text, 0))
             ),
             "rf_bandwidth_available": constant(f"[200000 1 {offered_bandwidth_hz}]"),
             "rf_port_select": self._any_time(f"{side}_port", parse_port),
@@ -190,12 +204,13 @@ class Transceiver:
         }
 
     def _clamped(self, bandwidth_hz: int) -> int:
-        """With no error, whatever `rf_bandwidth_available` offers."""
+        """Limit a bandwidth silently, as the kernel does whatever range it advertises."""
         return min(bandwidth_hz, 56_000_000 if self._unlocked else 20_000_000)
 
     def _rx_path(self, path: int, rssi_db: Callable[[int], float]) -> Attributes:
         def set_gain(text: str) -> None:
-            gain_db, (low, high) = int(decimal(text, "dB")), self.rx_gain_range_db()
+            gain_db = int(parse_decimal(text, "dB"))
+            (low, high) = self.rx_gain_range_db()
             if self.gain_mode[path] == "manual":
                 if not low <= gain_db <= high:
                     raise refuse()
@@ -213,14 +228,14 @@ class Transceiver:
             "gain_control_mode": Attribute(lambda: self.gain_mode[path], set_mode),
             "gain_control_mode_available": constant(_GAIN_MODES),
             "rssi": Attribute(lambda: f"{round(4 * rssi_db(path)) / 4:.2f} dB"),
-            "quadrature_tracking_en": self._setting("tracks_quadrature", switch, int),
-            "rf_dc_offset_tracking_en": self._setting("tracks_rf_dc", switch, int),
-            "bb_dc_offset_tracking_en": self._setting("tracks_baseband_dc", switch, int),
+            "quadrature_tracking_en": self._setting("tracks_quadrature", parse_boolean, int),
+            "rf_dc_offset_tracking_en": self._setting("tracks_rf_dc", parse_boolean, int),
+            "bb_dc_offset_tracking_en": self._setting("tracks_baseband_dc", parse_boolean, int),
         }
 
     def _tx_path(self, path: int) -> Attributes:
         def set_gain(text: str) -> None:
-            if not -89.75 <= (gain_db := decimal(text, "dB")) <= 0:
+            if not -89.75 <= (gain_db := parse_decimal(text, "dB")) <= 0:
                 raise refuse()
             self.tx_gain_db[path] = int(4 * gain_db) / 4
             self.changes += 1
@@ -241,15 +256,15 @@ class Transceiver:
     def _load_fir(self, text: str) -> None:
         lines = [words for line in text.splitlines() if (words := line.split())]
         last_word = {words[0]: words[-1] for words in lines}
-        fir = {"decimation": whole(last_word.get("RX", ""), 1, 4)}
+        fir = {"decimation": parse_integer(last_word.get("RX", ""), 1, 4)}
         fir["taps"] = sum(words[0][0] in "-0123456789" for words in lines)
         for key in last_word.keys() & {"RRX", "BWRX", "BWTX"}:
-            fir[key] = whole(last_word[key], 1, _MAX_RATE_HZ)
+            fir[key] = parse_integer(last_word[key], 1, _MAX_RATE_HZ)
         self._fir = fir
 
     def _switch_fir(self, text: str) -> None:
-        """A filter's file may bring its own rate and bandwidths."""
-        on = switch(text)
+        """Turn the FIR filter on or off. Its file may bring its own rate and bandwidths."""
+        on = parse_boolean(text)
         if (on and not self._fir) or (not on and self.rate_hz < _MIN_RATE_HZ):
             raise refuse()
         if on and not self.fir_on:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from testbed.phy.adar1000_phases import STEP_DEG, WORDS
 
-READ, TO_ALL, RAM = 0x8000, 0x0800, 0x1000
+READ = 0x8000
+TO_ALL = 0x0800
+RAM = 0x1000
 _ATTENUATOR_DB = 15
 _UNDRIVEN = 0xFF  # what SDO reads when no chip drives it
 _BETWEEN_FRAMES_S = 50e-6
@@ -20,6 +22,8 @@ _STATES = {word: state for state, word in enumerate(WORDS)}
 
 
 class ChipSide(NamedTuple):
+    """The register addresses of a chip's receive side (`RX`) or transmit side (`TX`)."""
+
     number: int
     gain: int
     phase: int
@@ -36,10 +40,12 @@ TX = ChipSide(1, 0x1C, 0x20, 0x2F, 0x3A, 0x41, 0x1800, 0x4D, 0x36)
 
 
 class EmulatedChip:
-    """A fresh chip takes its beams from RAM, has every channel off, and puts 0 V on the gates.
+    """One ADAR1000: its registers, its beam RAM, and the weights that are in effect.
 
-    It settles at once: the real one takes nanoseconds, and an SPI frame a microsecond or more.
-    With `fetches_late`, each fetch from RAM gives the position that was asked for the time before.
+    A fresh chip takes its beams from RAM, has every channel off, and puts 0 V on the gates.
+
+    It settles at once: the real one takes nanoseconds, and an SPI frame a microsecond or more. With
+    `fetches_late`, each fetch from RAM gives the position that was asked for the time before.
     """
 
     def __init__(self, fetches_late: bool = False) -> None:
@@ -48,6 +54,7 @@ class EmulatedChip:
         self.reset()
 
     def reset(self) -> None:
+        """Clear the registers and RAM, as at power-up."""
         self.memory = bytearray(0x2000)
         self._live = [[0j] * 4, [0j] * 4]
         self._fetched = [[bytes(3)] * 4, [bytes(3)] * 4]
@@ -56,12 +63,13 @@ class EmulatedChip:
         self._step: list[int | None] = [None, None]
 
     def clocked(self) -> None:
-        """At least six SPI clocks have passed, which is what a fetch from RAM waits for."""
+        """Complete any pending fetch from RAM. Call it when six more SPI clocks have passed."""
         for side, channel, position in self._fetching:
             self._fetch(side, channel, position)
         self._fetching.clear()
 
     def write(self, register: int, value: int) -> None:
+        """Write one register, with its side effects: a latch, reset, conversion or fetch."""
         if register == 0x28:
             # Whether a latch's own clocks complete a fetch is not documented, so here they do not.
             for side in (RX, TX):
@@ -79,6 +87,7 @@ class EmulatedChip:
         return None
 
     def latch(self, side: ChipSide) -> None:
+        """Put one side's staged gains and phases into effect, from its registers or from RAM."""
         memory = self.memory
         if memory[0x38] & 0x40:
             words = [
@@ -92,8 +101,9 @@ class EmulatedChip:
         self._live[side.number] = [_weight(word) for word in words]
 
     def weights(self, side: ChipSide) -> list[complex]:
-        """What each channel does to a signal now."""
-        memory, enables = self.memory, self.memory[side.enables]
+        """Return the complex gain of each of the four channels, which is 0 if it is off."""
+        memory = self.memory
+        enables = self.memory[side.enables]
         # The T/R pin powers its own side. Over SPI, enabling both sides powers neither.
         is_enabled = memory[0x31] & 0x04 or memory[0x31] & 0x60 == 0x20 << side.number
         powered = is_enabled and enables & 7 == 7
@@ -106,6 +116,7 @@ class EmulatedChip:
         ]
 
     def gate_v(self, channel: int) -> float:
+        """Return the bias voltage on the gate of one channel's power amplifier."""
         memory = self.memory
         if memory[0x30] & 0x20 or not memory[0x38] & 0x20:  # its DACs are off, or read empty RAM
             return 0
@@ -168,10 +179,12 @@ class SelectLine:
             self._pause.wait(_BETWEEN_FRAMES_S)
 
     def clocks(self) -> None:
+        """Send SPI clocks that carry no command to every chip."""
         for chip in self.chips.values():
             chip.clocked()
 
     def frame(self, header: int, value: int) -> int:
+        """Carry out one SPI frame of a 16-bit header and a byte, and return the byte read."""
         address, register = header >> 13 & 3, header & 0x1FFF
         if header & READ:
             return self._read(address, register)
@@ -186,7 +199,7 @@ class SelectLine:
         return 0
 
     def _read(self, address: int, register: int) -> int:
-        """Every chip whose SDO is on drives the line, whether or not it was addressed."""
+        """Read a register. Every chip whose SDO is on drives the line, addressed or not."""
         self.clocks()
         talking = [
             at

@@ -12,11 +12,11 @@ from testbed.emulator.iio import (
     IioChannel,
     IioDevice,
     fixed_point,
+    parse_boolean,
+    parse_integer,
     refuse,
     register_access,
     stored,
-    switch,
-    whole,
 )
 from testbed.phy.adar1000_phases import STEP_DEG, WORDS
 
@@ -40,9 +40,10 @@ _DELAYS = ("tx_to_rx_delay_1", "tx_to_rx_delay_2", "rx_to_tx_delay_1", "rx_to_tx
 
 
 def nearest_state(degrees: int, millionths: int) -> tuple[int, int]:
-    """The state that the kernel picks, and the phase that it then reports, in ten-thousandths.
+    """Return the phase state that the kernel picks, and the phase that it then reports.
 
-    It adds a negative phase's fraction the wrong way, and never wraps from the last state to 0.
+    The phase is in ten-thousandths of a degree. The kernel adds a negative phase's fraction the
+    wrong way, and never wraps from the last state to 0.
     """
     degrees %= 360
     wanted = 10_000 * degrees + math.trunc(millionths / 100)
@@ -54,18 +55,22 @@ def nearest_state(degrees: int, millionths: int) -> tuple[int, int]:
 
 
 class KernelDriver:
+    """Turns reads and writes of IIO attributes into SPI frames for the chip at `address`."""
+
     def __init__(self, line: SelectLine, address: int) -> None:
-        self._line, self._address = line, address
+        self._line = line
+        self._address = address
         self._phases: dict[tuple[ChipSide, int], int] = {}
         self._last = {"save": "0, 0, 0, 0.0", "load": "0"}
 
     def device(self, label: str) -> IioDevice:
+        """Build the chip's IIO device, with the label that a device tree would give it."""
         attributes = {name: self._bit(*place) for name, place in _BITS.items()}
         attributes |= {
             name: self._bit(0x38, mask, inverted=True) for name, mask in _BYPASSES.items()
         }
         attributes |= {name: self._number(*place) for name, place in _NUMBERS.items()}
-        attributes |= {name: stored(0, partial(whole, low=0, high=255)) for name in _DELAYS}
+        attributes |= {name: stored(0, partial(parse_integer, low=0, high=255)) for name in _DELAYS}
         # It reads the active-low bit as it is, so it reads back the opposite of what was written.
         attributes["bias_enable"] = Attribute(
             self._bit(0x30, 0x20).read, self._bit(0x30, 0x20, inverted=True).write
@@ -97,7 +102,7 @@ class KernelDriver:
             self._write_word(side.phase + 2 * at, state)
 
         def load_beam(text: str) -> None:
-            self._write(side.channel_fetch + at, 0x80 | whole(text, 0, 120))
+            self._write(side.channel_fetch + at, 0x80 | parse_integer(text, 0, 120))
             self._last["load"] = text
 
         attributes = {
@@ -128,21 +133,21 @@ class KernelDriver:
         )
         if not fields:
             raise refuse()
-        start = side.ram + 16 * whole(fields[1], 0, 120) + 4 * at
-        self._write(start, whole(fields[2]) << 7 | whole(fields[3]) & 0x7F)
+        start = side.ram + 16 * parse_integer(fields[1], 0, 120) + 4 * at
+        self._write(start, parse_integer(fields[2]) << 7 | parse_integer(fields[3]) & 0x7F)
         self._write_word(start + 1, nearest_state(int(fields[4]), int(fields[5] or 0))[0])
         self._last["save"] = text
 
     def _bit(self, register: int, mask: int, inverted: bool = False) -> Attribute:
         return Attribute(
             lambda: int(bool(self._read(register) & mask) != inverted),
-            lambda text: self._update(register, mask, mask * (switch(text) != inverted)),
+            lambda text: self._update(register, mask, mask * (parse_boolean(text) != inverted)),
         )
 
     def _number(self, register: int, mask: int, always: int = 0) -> Attribute:
         return Attribute(
             lambda: self._read(register) & mask,
-            lambda text: self._write(register, whole(text, 0, 255) & mask | always),
+            lambda text: self._write(register, parse_integer(text, 0, 255) & mask | always),
         )
 
     def _latch(self, side: ChipSide, text: str) -> None:
@@ -174,7 +179,7 @@ class KernelDriver:
         self._write(0, 0)
 
     def _read(self, register: int) -> int:
-        """The kernel holds no lock across these frames, so another client's can spoil the read."""
+        """Read a register. The kernel takes no lock for it, so another client can spoil it."""
         self._turn_sdo_on()
         self._line.let_others_in()
         value = self._line.frame(READ | (self._address << 13 | register) & 0x7FFF, 0)

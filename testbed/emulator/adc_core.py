@@ -11,14 +11,17 @@ import numpy as np
 from testbed.core.interfaces import Real
 from testbed.emulator.iio import Attribute, refuse, register_access
 
-_STATUS, _OVERFLOW = 0x80000088, 0x4
+_STATUS = 0x80000088
+_OVERFLOW = 0x4
 
 # Given paths and a count, makes one block: paths x interleaved I and Q, in converter counts.
 Render = Callable[[list[int], int], Real]
 
 
 class AdcCore:
-    """Blocks are filled as soon as they are queued, so all but the newest are old when read.
+    """The receive buffer, as an `IioStream`. `render` makes its samples.
+
+    Blocks are filled as soon as they are queued, so all but the newest are old when read.
 
     It overflows if its client stays away, by the wall clock, for longer than the queue lasts.
     """
@@ -27,27 +30,37 @@ class AdcCore:
         self, render: Render, chip_rate_hz: Callable[[], int], can_start: Callable[[], bool]
     ) -> None:
         self.decimation = 1
-        self._render, self._chip_rate_hz, self._can_start = render, chip_rate_hz, can_start
-        self._blocks, self._status = 4, 0
+        self._render = render
+        self._chip_rate_hz = chip_rate_hz
+        self._can_start = can_start
+        self._blocks = 4
+        self._status = 0
         self._queue: deque[bytes] = deque()
         self._full_s = math.inf
 
     @property
     def rate_hz(self) -> float:
+        """The sample rate after the FPGA's decimator."""
         return self._chip_rate_hz() / self.decimation
 
     def set_decimation(self, factor: int) -> None:
+        """Set the factor by which the FPGA divides the chip's sample rate."""
         self.decimation = factor
 
     def set_blocks(self, count: int) -> None:
+        """Set how many blocks the next buffer queues."""
         self._blocks = count
 
     def open(self, samples: int, lanes: list[int], cyclic: bool) -> None:
-        self._samples, self._lanes, self._queued = samples, lanes, self._blocks
+        """Start capturing blocks of `samples` samples, and fill the queue."""
+        self._samples = samples
+        self._lanes = lanes
+        self._queued = self._blocks
         self._queue.clear()
         self._fill_queue()
 
     def read(self) -> bytes:
+        """Return the oldest block in the queue, or time out if the receiver cannot start."""
         self._notice_overflow()
         self._fill_queue()  # the block that the client had goes back to be filled
         if not self._queue:
@@ -56,13 +69,16 @@ class AdcCore:
         return self._queue.popleft()
 
     def write(self, data: bytes) -> float:
+        """Refuse, because this buffer only receives."""
         raise refuse(errno.EBADF)
 
     def close(self) -> None:
+        """Stop capturing. An overflow stays in the status register."""
         self._notice_overflow()
         self._full_s = math.inf
 
     def registers(self) -> Attribute:
+        """Return the debug attribute through which a client reads and clears the overflow flag."""
         return register_access(self._read_register, self._write_register)
 
     def _fill_queue(self) -> None:

@@ -11,7 +11,8 @@ from testbed.core.interfaces import Complex
 from testbed.emulator.adar1000 import RX, TX, ChipSide, EmulatedChip, SelectLine
 
 # Gate voltages: below the first an amplifier passes nothing, and above the second it burns.
-_PINCH_OFF_V, _BURN_V = -1.75, -0.5
+_PINCH_OFF_V = -1.75
+_BURN_V = -0.5
 # What another program may leave in a chip's registers.
 _USED = {
     0x00: 0x18,  # SDO on
@@ -22,16 +23,20 @@ _USED = {
     0x38: 0x2F,  # both sequencers, and a fetch for each channel
     0x4D: 3, 0x4E: 9, 0x4F: 3, 0x50: 9,
 }  # fmt: skip
-_FROM_PIN, _TRANSMITTING = 0x04, 0x42
+_FROM_PIN = 0x04
+_TRANSMITTING = 0x42
 _OPEN_GATE = 58  # -1.1 V
 Live = list[list[complex]]  # chips x channels
 
 
 class ArrayBoard:
+    """One node's array. `damage` lists the amplifiers that a wrong bias has destroyed."""
+
     def __init__(
         self, name: str, station: config.Station, settings: Emulator, lock: threading.RLock
     ) -> None:
-        self.name, self._board = name, station.board
+        self.name = name
+        self._board = station.board
         self.wiring = station.board.wiring(station.array.elements)
         self.damage: list[str] = []
         self.changes = 0
@@ -54,6 +59,7 @@ class ArrayBoard:
         self.power_on()
 
     def power_on(self) -> None:
+        """Reset the chips and pins to their state at power-up."""
         self.pins = dict.fromkeys(self.pins, 0)
         self.supply_is_on = False
         for chip in self._chips:
@@ -68,7 +74,7 @@ class ArrayBoard:
         self.changes += 1
 
     def leave_used(self) -> None:
-        """As a program that was killed may leave it, with any amplifiers on."""
+        """Put the board in a state that a killed program might leave, with any amplifiers on."""
         rng = np.random.default_rng(0)
         for number, chip in enumerate(self._chips):
             for first, end in ((RX.gain, 0x28), (RX.ram, len(chip.memory))):
@@ -81,22 +87,29 @@ class ArrayBoard:
             chip.write(0x28, 0x03)
         self.pins |= {name.lower(): 1 - level for name, level in self._board.pins.items()}
         if self._supply_pin:
-            self.pins[self._supply_pin], self.supply_is_on = 1, True
+            self.pins[self._supply_pin] = 1
+            self.supply_is_on = True
         self.changes += 1
 
     def set_pin(self, name: str, level: int) -> None:
+        """Drive a GPIO pin. Raising the supply destroys any amplifier that is not pinched off."""
         self.pins[name] = level
         if name == self._supply_pin:
-            rising, self.supply_is_on = level and not self.supply_is_on, bool(level)
+            rising = level and not self.supply_is_on
+            self.supply_is_on = bool(level)
             if rising:
                 self._burn_above(_PINCH_OFF_V, "was not pinched off when its supply rose")
         self.changes += 1
 
     def live(self, side: ChipSide) -> Live:
+        """Return the complex gain that is in effect on each channel of each chip."""
         return [chip.weights(side) for chip in self._chips]
 
     def weights(self, side: ChipSide, radio_channel: int, live: Live | None = None) -> Complex:
-        """From one of the radio's channels to each element, now or as the chips once were."""
+        """Return the complex gain between one of the radio's channels and each element.
+
+        `live` gives an earlier state of the chips to use in place of the present one.
+        """
         live = live or self.live(side)
         if not any(map(any, live)):
             return np.zeros(len(self.leads_to), np.complex64)
@@ -117,6 +130,7 @@ class ArrayBoard:
 
     @property
     def amplifiers_are_on(self) -> bool:
+        """Whether any power amplifier has both its supply and an open gate."""
         places = ((number, at) for number in range(len(self._chips)) for at in range(4))
         return bool(self._board.amplifiers) and any(self._amplifies(TX, *at) for at in places)
 

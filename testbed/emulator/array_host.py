@@ -4,16 +4,17 @@ from testbed.core.board_config import PHASER_TX_PIN
 from testbed.emulator.adar1000_kernel import KernelDriver
 from testbed.emulator.adf4159 import Synthesiser
 from testbed.emulator.array_board import ArrayBoard
-from testbed.emulator.iio import Attribute, Context, IioChannel, IioDevice, constant, whole
+from testbed.emulator.iio import Attribute, Context, IioChannel, IioDevice, constant, parse_integer
 
 _PHASER_PINS = "DIV_S0 RX_LOAD TR DIV_S1 DIV_S2 DIV_MR VCTRL_1 VCTRL_2 TX_SW BURST"
 
 
 class ArrayHost:
-    """A host with a synthesiser has the Phaser's pins, whatever its array is."""
+    """The IIO devices of an array's host. One with a synthesiser also has the Phaser's pins."""
 
     def __init__(self, board: ArrayBoard | None, synthesiser: Synthesiser | None) -> None:
-        self._board, self.synthesiser = board, synthesiser
+        self._board = board
+        self.synthesiser = synthesiser
         self._pins_without_board: dict[str, int] = {}
 
     @property
@@ -22,7 +23,9 @@ class ArrayHost:
         return bool(self._levels().get(PHASER_TX_PIN.lower()))
 
     def context(self) -> Context:
-        board, devices = self._board, []
+        """Build the IIO context that the host serves."""
+        board = self._board
+        devices = []
         labels = _PHASER_PINS.split() if self.synthesiser else []
         if self.synthesiser:
             devices += [self.synthesiser.device(), _monitor()]
@@ -44,7 +47,8 @@ class ArrayHost:
         def pin(label: str) -> dict[str, Attribute]:
             name = label.lower()
             raw = Attribute(
-                lambda: self._levels().get(name, 0), lambda text: set_pin(name, whole(text, 0, 1))
+                lambda: self._levels().get(name, 0),
+                lambda text: set_pin(name, parse_integer(text, 0, 1)),
             )
             return {"label": constant(label), "raw": raw}
 

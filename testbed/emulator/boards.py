@@ -17,7 +17,7 @@ from testbed.emulator.ether import Ether
 from testbed.emulator.iiod import Iiod
 from testbed.emulator.motors import Motors
 from testbed.emulator.node import EmulatedNode
-from testbed.emulator.port import Time
+from testbed.emulator.port import SharedTime
 from testbed.emulator.serial_port import SerialPort
 from testbed.sim.clock import SimClock
 from testbed.sim.imperfections import virtual_serial
@@ -43,7 +43,7 @@ class EmulatedBoards:
                 remedy = "only adar1000 is emulated, so use the sim or hardware backend"
                 raise bad_value(bench.source, f"{node}.board.driver", driver, remedy)
         self.world, self.clock = world or World(bench), clock or SimClock()
-        self._shared = Time(self.clock)
+        self._shared = SharedTime(self.clock)
         self._links = tempfile.TemporaryDirectory(prefix="testbed-ports-")
         self._ether = Ether(bench, self.world)
         self._captures = Captures(bench, self._ether, self._shared)

@@ -17,12 +17,16 @@ from testbed.emulator.adar1000 import RX
 from testbed.emulator.array_board import ArrayBoard
 
 _FIRMWARE = runpy.run_path(str(files("testbed.firmware_cfg") / "rp2040" / "bridge.py"))
-_SELECTS, _PINS = 4, ("pa_supply", "aux0", "aux1")
+_SELECTS = 4
+_PINS = ("pa_supply", "aux0", "aux1")
 _ENVELOPE = len("0000T*00000000")  # reading this much, and replying, is part of `serial_s`
 
 
 class Timer:
-    """The firmware's `time`, which passes as it works. docs/bridge.md has the estimates' basis."""
+    """Replaces the firmware's `time` module with a clock that advances as the firmware works.
+
+    docs/bridge.md gives the basis of these estimates.
+    """
 
     ticks_diff = staticmethod(operator.sub)
 
@@ -35,31 +39,39 @@ class Timer:
         self.now_s = 0.0
 
     def ticks_us(self) -> int:
+        """Return the time in microseconds, with the crystal's drift."""
         return int(self.now_s * (1e6 + self.drift_ppm))
 
 
 def frames_of(steps: bytes | bytearray) -> Iterator[tuple[float, bytes]]:
-    """Each frame that the PIO program sends for `steps`, and the microsecond at which it ends."""
+    """Yield the end time in microseconds, and the bytes, of each frame that `steps` would send."""
     end_us = 0.0
     for wait, frame in struct.iter_unpack(_FIRMWARE["STEP"], steps):
         end_us += wait / _FIRMWARE["CYCLES_PER_US"] + _FIRMWARE["FRAME_US"]
         yield end_us, frame
 
 
-class Sequencer:
-    """Stands for the state machine. It runs a list at once, and leaves the board a timeline."""
+class EmulatedSequencer:
+    """Replaces the PIO state machine.
+
+    It runs a whole list at once, and records on the board when each change would have happened.
+    """
 
     def __init__(self, board: ArrayBoard, timer: Timer) -> None:
-        self._board, self._timer = board, timer
+        self._board = board
+        self._timer = timer
         self._lines = 0
         self._rng = np.random.default_rng(0)
         self.scene_offset_s = 0.0  # the scene's time, less the timer's
 
     def connect(self, lines: int) -> None:
+        """Choose the select lines that the next list drives, with one bit for each."""
         self._lines = lines
 
     def start(self, steps: bytearray, _length_us: int) -> None:
-        board, timer = self._board, self._timer
+        """Send every frame of a list to the chips, and record the board's timeline."""
+        board = self._board
+        timer = self._timer
         lines = [line for number, line in board.lines.items() if self._lines >> number & 1]
         timer.now_s += timer.start_s + self._rng.exponential(timer.jitter_s)
         start_s = timer.now_s + self.scene_offset_s
@@ -72,33 +84,40 @@ class Sequencer:
 
 
 class BridgeFirmware:
+    """Runs the real firmware's protocol code behind an emulated serial port."""
+
     def __init__(self, board: ArrayBoard, clock: Clock, settings: Emulator) -> None:
-        self._board, self._clock = board, clock
+        self._board = board
+        self._clock = clock
         self.timer = Timer(settings.frame_s)
         self.busy_s = 0.0
-        self._sequencer = Sequencer(board, self.timer)
+        self._sequencer = EmulatedSequencer(board, self.timer)
         self._serial = f"emulated{secrets.token_hex(4)}"
         self.power_on()
 
     def power_on(self) -> None:
+        """Restart the firmware, and the array with it."""
         self._board.power_on()
         pins = [(name, partial(self._board.set_pin, name)) for name in _PINS]
         self._bridge = _FIRMWARE["Bridge"](
             self._serial, _SELECTS, self._transfer, pins, self._sequencer, self.timer
         )
-        self._board.timeline, self._unread = [], b""
+        self._board.timeline = []
+        self._unread = b""
 
     def opened(self) -> None:
-        """An RP2040 does not restart on DTR."""
+        """Do nothing, because an RP2040 does not restart when its port is opened."""
 
     def receive(self, data: bytes) -> bytes:
+        """Take bytes from the host, and return the replies to the lines that they complete."""
         *lines, rest = (self._unread + data).split(b"\n")
         self._unread = rest[: _FIRMWARE["MAX_LINE"] + 1]
         self.busy_s = 0.0
         return b"".join(map(self._answer, lines))
 
     def _answer(self, line: bytes) -> bytes:
-        timer, arrived_s = self.timer, self.timer.now_s
+        timer = self.timer
+        arrived_s = self.timer.now_s
         if line:
             self._board.timeline = []
         timer.now_s += max(len(line) - _ENVELOPE, 0) * timer.character_s

@@ -6,26 +6,36 @@ from testbed.core.config import Bench
 from testbed.core.interfaces import Real
 from testbed.emulator.ether import Ether
 from testbed.emulator.node import EmulatedNode
-from testbed.emulator.port import Faults, Time
+from testbed.emulator.port import Faults, SharedTime
 from testbed.sim.clock import SimClock
 
 _BYTES_A_SAMPLE = 4
 
 
 class Captures:
-    """Half of a buffer's latency comes before its samples, and half after, with their transfer."""
+    """Times a radio's captures.
 
-    def __init__(self, bench: Bench, ether: Ether, shared: Time) -> None:
-        self._settings, self._switch_s = bench.emulator, bench.sim.switch_s
-        self._ether, self._shared = ether, shared
+    Half of a buffer's latency comes before its samples. The other half comes after them, with the
+    time that their transfer takes.
+    """
+
+    def __init__(self, bench: Bench, ether: Ether, shared: SharedTime) -> None:
+        self._settings = bench.emulator
+        self._switch_s = bench.sim.switch_s
+        self._ether = ether
+        self._shared = shared
         self._rng = np.random.default_rng(bench.seed)
 
     def take(
         self, bs: EmulatedNode, node: EmulatedNode, faults: Faults, paths: list[int], count: int
     ) -> Real:
-        shared, rate_hz = self._shared, node.radio.rate_hz
-        air_s, half_s = count / rate_hz, self._settings.buffer_s / 2
-        before_s, asked = (faults.due("drop_samples") or 0) + half_s, shared.mark()
+        """Capture `count` samples at `node`, with its latency and any injected loss of samples."""
+        shared = self._shared
+        rate_hz = node.radio.rate_hz
+        air_s = count / rate_hz
+        half_s = self._settings.buffer_s / 2
+        before_s = (faults.due("drop_samples") or 0) + half_s
+        asked = shared.mark()
         start_s = shared.clock.now_s() + before_s
         shared.delay(before_s, asked)
         lost = round((faults.due("lose_samples") or 0) * rate_hz)

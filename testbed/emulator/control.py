@@ -10,6 +10,8 @@ from testbed.emulator.iio import Attribute, Context, IioDevice, refuse
 
 
 def control_context(boards: EmulatedBoards) -> Context:
+    """Build an IIO context with the attributes `inject`, `transmitting` and `damage`."""
+
     def inject(text: str) -> None:
         words: list[Any] = text.split()
         try:

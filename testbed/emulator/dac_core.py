@@ -9,23 +9,41 @@ from functools import partial
 import numpy as np
 
 from testbed.core.interfaces import Complex, Real
-from testbed.emulator.iio import Attribute, IioChannel, decimal, refuse, register_access, switch
+from testbed.emulator.iio import (
+    Attribute,
+    IioChannel,
+    parse_boolean,
+    parse_decimal,
+    refuse,
+    register_access,
+)
 
-_SCRATCH, _STATUS, _UNDERFLOW = 0x80000008, 0x80000088, 0x1
-_FIRST_SOURCE, _LANE_STRIDE = 0x80000418, 0x40
-_FROM_TONES, _FROM_BUFFER, _FROM_ZEROS = 0, 2, 3
+_SCRATCH = 0x80000008
+_STATUS = 0x80000088
+_UNDERFLOW = 0x1
+_FIRST_SOURCE = 0x80000418
+_LANE_STRIDE = 0x40
+_FROM_TONES = 0
+_FROM_BUFFER = 2
+_FROM_ZEROS = 3
 _TONE_PERIOD = 2**16  # the generator's phase has 16 bits
 
 
 class DacCore:
-    """Blocks that play once are timed by the wall clock, as their client is."""
+    """The transmit buffer, as an `IioStream`, and the tone generators beside it.
+
+    Blocks that play once are timed by the wall clock, as their client is.
+    """
 
     def __init__(self, paths: int, chip_rate_hz: Callable[[], int]) -> None:
-        self.is_open, self.tones_on, self.interpolation = False, True, 1
+        self.is_open = False
+        self.tones_on = True
+        self.interpolation = 1
         self.tones = [
             {"frequency": 9_279_985.0, "scale": 0.0, "phase": 0.0} for _ in range(4 * paths)
         ]
-        self._paths, self._chip_rate_hz = paths, chip_rate_hz
+        self._paths = paths
+        self._chip_rate_hz = chip_rate_hz
         self._sources = [_FROM_TONES] * 2 * paths
         self._changes = self._scratch = self._status = 0
         self._blocks = 4
@@ -34,35 +52,44 @@ class DacCore:
 
     @property
     def changes(self) -> int:
+        """A count that rises whenever the output changes."""
         self._notice_underflow()
         return self._changes
 
     @property
     def rate_hz(self) -> float:
-        """Of `samples`. The interpolator is between the buffer and the tone generators."""
+        """The rate of `samples`. The interpolator applies to a buffer, and not to the tones."""
         return self._chip_rate_hz() / (1 if self._block is None else self.interpolation)
 
     def set_blocks(self, count: int) -> None:
+        """Set how many blocks a client may queue ahead."""
         self._blocks = count
 
     def open(self, samples: int, lanes: list[int], cyclic: bool) -> None:
+        """Switch `lanes` from their tone generators to a new buffer."""
         if self.is_open:
             raise refuse(errno.EBUSY)
-        self.is_open, self._lanes, self._cyclic, self._status = True, lanes, cyclic, 0
+        self.is_open = True
+        self._lanes = lanes
+        self._cyclic = cyclic
+        self._status = 0
         self._select(_FROM_TONES)
         for lane in lanes:
             self._sources[lane] = _FROM_BUFFER
 
     def read(self) -> bytes:
+        """Refuse, because this buffer only transmits."""
         raise refuse(errno.EBADF)
 
     def write(self, data: bytes) -> float:
+        """Play a block, and return how long the client must wait for room in the queue."""
         if self._cyclic and self._block is not None:
             raise refuse(errno.EBUSY)
         if not data or len(data) % (2 * len(self._lanes)):
             raise refuse()
         self._notice_underflow()
-        was_playing, now_s = self._block is not None, time.monotonic()
+        was_playing = self._block is not None
+        now_s = time.monotonic()
         top_12_bits = np.frombuffer(data, "<i2").reshape(-1, len(self._lanes)) & ~0xF
         self._block = np.zeros((2 * self._paths, len(top_12_bits)), np.float32)
         self._block[self._lanes] = top_12_bits.T / 2**15
@@ -74,12 +101,14 @@ class DacCore:
         return max(self._runs_dry_s - now_s - (self._blocks - 1) * block_s, 0)
 
     def close(self) -> None:
-        """The tones come back, whatever their `raw` says."""
-        self.is_open, self._block, self._runs_dry_s = False, None, math.inf
+        """Drop the buffer. The tone generators come back, even if they were switched off."""
+        self.is_open = False
+        self._block = None
+        self._runs_dry_s = math.inf
         self._select(_FROM_TONES)
 
     def samples(self, buffer_runs: bool = True) -> Complex:
-        """Paths x one period of what the converters send."""
+        """Return one period of what the converters send, as paths x time."""
         self._notice_underflow()
         sounding = [
             (number // 2, tone)
@@ -99,13 +128,16 @@ class DacCore:
         return lanes[::2] + np.complex64(1j) * lanes[1::2]
 
     def set_interpolation(self, factor: int) -> None:
+        """Set the factor by which the FPGA raises a buffer's sample rate."""
         self.interpolation = factor
         self._changes += 1
 
     def tone_channels(self) -> list[IioChannel]:
+        """Build the IIO channel of each tone generator."""
         return [self._tone_channel(number) for number in range(len(self.tones))]
 
     def registers(self) -> Attribute:
+        """Return the debug attribute for the status, scratch and data source registers."""
         return register_access(self._read_register, self._write_register)
 
     def _tone_channel(self, number: int) -> IioChannel:
@@ -114,7 +146,7 @@ class DacCore:
         def write(field: str, text: str) -> None:
             limits = {"frequency": (0, self._chip_rate_hz() // 2), "phase": (0, 360_000)}
             low, high = limits.get(field, (-1, 1))
-            if not low <= int(value := decimal(text)) <= high:
+            if not low <= int(value := parse_decimal(text)) <= high:
                 raise refuse()
             tone[field] = value
             self._changes += 1
@@ -130,12 +162,12 @@ class DacCore:
         return IioChannel(f"altvoltage{number}", True, attributes, name)
 
     def _step(self, tone: dict[str, float]) -> int:
-        """The kernel makes every phase step odd."""
+        """Return a tone's phase step, which the kernel always makes odd."""
         return int(tone["frequency"]) * (_TONE_PERIOD - 1) // self._chip_rate_hz() | 1
 
     def _switch_tones(self, text: str) -> None:
-        """One switch serves every lane, and takes it from any buffer."""
-        self.tones_on = switch(text)
+        """Turn the tones of every lane on or off. Either way, a buffer is no longer sent."""
+        self.tones_on = parse_boolean(text)
         self._select(_FROM_TONES if self.tones_on else _FROM_ZEROS)
 
     def _select(self, source: int) -> None:
@@ -144,7 +176,8 @@ class DacCore:
 
     def _notice_underflow(self) -> None:
         if time.monotonic() > self._runs_dry_s:
-            self._block, self._runs_dry_s = None, math.inf
+            self._block = None
+            self._runs_dry_s = math.inf
             self._status |= _UNDERFLOW
             self._changes += 1
 

@@ -37,10 +37,11 @@ class _Stretch(NamedTuple):
 
 
 class Ether:
-    """Only the MS hears the BS."""
+    """The signal path between the emulated radios. The MS hears the BS, but not the reverse."""
 
     def __init__(self, bench: Bench, world: World) -> None:
-        self.air, self._cascade = Air(bench, world), Cascade(bench.emulator)
+        self.air = Air(bench, world)
+        self._cascade = Cascade(bench.emulator)
         self._noise = generator(bench.seed, Stream.NOISE)
         self._intruders = Intruders(bench.signal.cell_id, np.random.default_rng(bench.seed))
         self._own = OwnSignal(bench.emulator.own_tx_loss_db)
@@ -60,7 +61,7 @@ class Ether:
         count: int,
         timeline: Timeline,
     ) -> Real:
-        """Paths x interleaved I and Q, in converter counts."""
+        """Make `count` samples at `node`, as paths x interleaved I and Q in converter counts."""
         for each in {bs, node}:
             if each.synthesiser:
                 each.synthesiser.follow_faults(start_s)
@@ -89,9 +90,11 @@ class Ether:
         stretches: list[_Stretch],
         intruding: Complex,
     ) -> tuple[Complex, Real]:
-        """The signal at the radio's input, and the share of the array's noise, at each sample."""
-        chip, scale = node.radio.chips[path // 2], np.float32(math.sqrt(self._cascade.signal))
-        signal, shares = np.zeros_like(intruding), np.zeros(len(intruding), np.float32)
+        """Return the signal at the radio's input, and the array's share of noise, by sample."""
+        chip = node.radio.chips[path // 2]
+        scale = np.float32(math.sqrt(self._cascade.signal))
+        signal = np.zeros_like(intruding)
+        shares = np.zeros(len(intruding), np.float32)
         if not chip.receives:
             return signal, shares
         for start_s, samples, live in stretches:
@@ -129,7 +132,8 @@ class Ether:
         has_lo = bs.tx_path_is_on or not bs.synthesiser
         key = bs.radio, bs.radio.changes, has_lo, carrier_hz, tuned, receiver.rx_bandwidth_hz
         if key != self._sent_key:
-            self._sent_key, self._steering_key = key, None
+            self._sent_key = key
+            self._steering_key = None
             bandwidth_hz = receiver.rx_bandwidth_hz
             self._sent = _within_reach(bs, carrier_hz, tuned, bandwidth_hz) if has_lo else None
         if (steering := bs.board.changes if bs.board else 0) != self._steering_key:
@@ -156,7 +160,7 @@ def _stretches(timeline: Timeline, start_s: float, rate_hz: float, count: int) -
 def _within_reach(
     bs: EmulatedNode, carrier_hz: float, tuned: RadioSettings, bandwidth_hz: float
 ) -> tuple[RadioSettings, list[int], Complex] | None:
-    """The part of what the BS sends that passes the receiver's filter, at the receiver's rate."""
+    """Return the part of the BS's signal that passes the receiver's filter, at its sample rate."""
     paths = list(bs.station.radio.channels)
     samples = bs.radio.at_antenna_ports()[paths]
     heard = passed(

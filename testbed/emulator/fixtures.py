@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # pytest loads this module for every project, so it must be q
 
 @pytest.fixture
 def emulate() -> Iterator[Callable[..., "EmulatedBoards"]]:
-    """`emulate(bench, changes)` starts the boards of a bench file or profile, for one test."""
+    """Give a function `emulate(bench, changes)`, which starts a bench's boards for one test."""
     from testbed.core.bench_file import load_bench
     from testbed.emulator.boards import EmulatedBoards
 
@@ -27,5 +27,5 @@ def emulate() -> Iterator[Callable[..., "EmulatedBoards"]]:
 
 @pytest.fixture
 def emulated_boards(emulate: Callable[..., "EmulatedBoards"]) -> "EmulatedBoards":
-    """Two Plutos, each behind a ring of eight elements on two ADAR1000s."""
+    """Start two Plutos, each behind a ring of eight elements on two ADAR1000s."""
     return emulate("uca8")

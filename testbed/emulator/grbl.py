@@ -15,39 +15,48 @@ from testbed.emulator.grbl_machine import Machine
 from testbed.emulator.grbl_motion import BLOCKS, Motion
 
 _BOOT_S = 0.2
-_BUFFER_BYTES, _LINE_BYTES = 128, 80
+_BUFFER_BYTES = 128
+_LINE_BYTES = 80
 _NUMBER = r"-?(?:\d{1,9}\.?\d*|\.\d+)"
 _WORD = re.compile(rf"([A-Z])({_NUMBER})")
 _SETTING = re.compile(rf"\$(\d+)=({_NUMBER})")
 
 
 class GrblFirmware:
-    """`writes` counts the settings that clients have stored."""
+    """A GRBL controller behind a serial port. `writes` counts the settings that were stored."""
 
     def __init__(self, machine: Machine, clock: Clock) -> None:
-        self.settings, self.motion = machine.settings, Motion(machine, clock)
+        self.settings = machine.settings
+        self.motion = Motion(machine, clock)
         self.homings = self.writes = 0
         self._build = machine.build
         self._output: list[str] = []
         self.power_on()
 
     def power_on(self) -> None:
+        """Restart. It ignores input while it boots, and is locked if homing is enabled."""
         self._booted_s: float | None = time.monotonic() + _BOOT_S
         self._reset()
-        self.motion.call_here(0)
+        self.motion.set_position(0)
         self._is_locked = bool(self.settings[grbl.HOMING])
 
     opened = power_on
 
     def _reset(self) -> None:
         self.motion.halt()
-        self._unread, self._line, self._offset, self._feed = "", "", 0.0, 0.0
-        self._is_relative, self._is_rapid, self._unit_mm = False, True, 1.0
+        self._unread = ""
+        self._line = ""
+        self._offset = 0.0
+        self._feed = 0.0
+        self._is_relative = False
+        self._is_rapid = True
+        self._unit_mm = 1.0
         self._is_homing = self._needs_reset = False
         # A line that waits for the motor: whether it may go on, and what it then does.
         self._waiting: tuple[Callable[[], bool], Callable[[], str]] | None = None
 
     def receive(self, data: bytes) -> bytes:
+        """Take bytes from the host, and return whatever GRBL has to say by now."""
         if self._booted_s is not None:
             if time.monotonic() < self._booted_s:
                 return b""  # the boot loader hears this, not GRBL
@@ -61,10 +70,12 @@ class GrblFirmware:
             self.watch_limits()
             self._work()
         self._work()
-        output, self._output = self._output, []
+        output = self._output
+        self._output = []
         return "".join(f"{line}\r\n" for line in output).encode()
 
     def watch_limits(self) -> None:
+        """Raise GRBL's alarm if the carriage has tripped a hard limit."""
         if self.motion.has_tripped_limit():
             self._output.append(self._critical_alarm(1))
 
@@ -74,7 +85,7 @@ class GrblFirmware:
         return f"ALARM:{number}\r\n[MSG:Reset to continue]"
 
     def _take(self, character: str) -> None:
-        """Real-time commands act at once, and the rest waits its turn or overflows the buffer."""
+        """Act on a real-time command at once. Queue any other character, if there is room."""
         if character == "\x18":
             if self.motion.is_moving:
                 self._output.append("ALARM:6" if self._is_homing else "ALARM:3")
@@ -108,15 +119,17 @@ class GrblFirmware:
             self._output += [answer] if answer else []
 
     def _read_character(self) -> str:
-        character, self._unread = self._unread[0], self._unread[1:]
+        character = self._unread[0]
+        self._unread = self._unread[1:]
         if character in "\r\n":
-            line, self._line = self._line, ""
-            return "error:11" if len(line) >= _LINE_BYTES else self._obey(line)
+            line = self._line
+            self._line = ""
+            return "error:11" if len(line) >= _LINE_BYTES else self._execute(line)
         if character > " ":
             self._line = (self._line + character.upper())[:_LINE_BYTES]
         return ""
 
-    def _obey(self, line: str) -> str:
+    def _execute(self, line: str) -> str:
         if line.startswith("$"):
             return self._system_command(line)
         if line:
@@ -125,7 +138,8 @@ class GrblFirmware:
 
     def _system_command(self, line: str) -> str:
         if line == "$X":
-            was_locked, self._is_locked = self._is_locked, False
+            was_locked = self._is_locked
+            self._is_locked = False
             return "[MSG:Caution: Unlocked]\r\nok" if was_locked else "ok"
         if self.motion.is_moving or self.motion.is_held:
             return "error:8"
@@ -158,11 +172,13 @@ class GrblFirmware:
             return "error:10"
         if number == grbl.HOMING and not value:
             self.settings[grbl.SOFT_LIMITS] = 0
-        self.settings[number], self.writes = value, self.writes + 1
+        self.settings[number] = value
+        self.writes += 1
         return "ok"
 
     def _finish_homing(self, has_found: bool) -> str:
-        self._is_homing, self._is_locked = False, not has_found
+        self._is_homing = False
+        self._is_locked = not has_found
         if has_found:
             self.motion.finish_homing()
             self.homings += 1
@@ -176,7 +192,8 @@ class GrblFirmware:
         if _WORD.sub("", line):
             return "error:1"
         words = [(letter, float(number)) for letter, number in _WORD.findall(line)]
-        codes, values = {number for letter, number in words if letter == "G"}, dict(words)
+        codes = {number for letter, number in words if letter == "G"}
+        values = dict(words)
         if codes - {0, 1, 4, 20, 21, 90, 91, 92, 94} or set(values) - set("GXFP"):
             return "error:20"
         self._unit_mm = grbl.MM_PER_INCH if 20 in codes else 1 if 21 in codes else self._unit_mm
@@ -210,7 +227,8 @@ class GrblFirmware:
         return ""
 
     def _status(self) -> str:
-        motion, mask = self.motion, int(self.settings[grbl.STATUS_MASK])
+        motion = self.motion
+        mask = int(self.settings[grbl.STATUS_MASK])
         state = "Alarm" if self._is_locked else "Run" if motion.is_moving else "Idle"
         state = f"Hold:{motion.is_moving:d}" if motion.is_held else state
         in_inches = bool(self.settings[grbl.REPORT_INCHES])

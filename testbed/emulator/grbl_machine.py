@@ -11,10 +11,10 @@ _FITTED_RAMP_S = 0.02
 
 
 class Machine:
-    """Its switches are `$130` apart, and the scene's 0 is where homing leaves the carriage.
+    """The mechanics of one axis, and the GRBL settings that it starts with.
 
-    They stay where they are if a client changes the settings later. A turntable that has no
-    switches turns freely.
+    Its limit switches are `$130` apart, and stay there if a client later changes the settings. The
+    scene's 0 is where homing leaves the carriage. A turntable that has no switches turns freely.
     """
 
     def __init__(self, axis: Axis, motor: PositionerConfig, setup: EmulatedGrbl) -> None:
@@ -25,20 +25,24 @@ class Machine:
         self.axis = axis
         self.switches = self.stops = -math.inf, math.inf
         if isinstance(motor, Rail) or motor.homing == "switches":
-            away, length = grbl.away_from_home(self.settings), self.settings[grbl.MAX_TRAVEL]
+            away = grbl.away_from_home(self.settings)
+            length = self.settings[grbl.MAX_TRAVEL]
             pull_off = self.settings[grbl.PULL_OFF]
             low, high = sorted((-away * pull_off, away * (length - pull_off)))
-            self.switches, self.stops = (low, high), (low - _OVERRUN, high + _OVERRUN)
+            self.switches = (low, high)
+            self.stops = (low - _OVERRUN, high + _OVERRUN)
             axis.put(min(max(away * setup.start, low), high))
 
 
 def _fitted(motor: PositionerConfig) -> dict[int, float]:
-    """The settings that a lab would choose for this rail or turntable."""
+    """Return the settings that a lab would choose for this rail or turntable."""
     if isinstance(motor, Turntable):
-        travel, steps_per_stock_step = 360 * motor.scale, max(1 / abs(motor.scale), 1)
+        travel = 360 * motor.scale
+        steps_per_stock_step = max(1 / abs(motor.scale), 1)
     else:
         assert isinstance(motor, Rail)
-        travel, steps_per_stock_step = motor.travel, 1
+        travel = motor.travel
+        steps_per_stock_step = 1
     ramp_s = min(_FITTED_RAMP_S, abs(travel or 1) / motor.speed / 20)
     rate = math.ceil(60 * motor.speed)
     return {

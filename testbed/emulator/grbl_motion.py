@@ -9,17 +9,22 @@ from testbed.sim.clock import SimClock
 from testbed.sim.motion import Move
 
 BLOCKS = 15  # a ring of 16, with one kept empty
-_LEAST = 1e-3  # stands for a rate that has been set to 0
+_LEAST = 1e-3  # replaces a rate that has been set to 0
 _SLIP = 1e-6
 
 
 class Motion:
-    """Positions are machine positions in mm, which GRBL counts in steps and never measures."""
+    """Moves an axis as GRBL would.
+
+    Positions are machine positions in mm, which GRBL counts in steps and never measures.
+    """
 
     def __init__(self, machine: Machine, clock: Clock) -> None:
         self.strikes: list[str] = []
         self.is_held = False
-        self._machine, self._settings, self._axis = machine, machine.settings, machine.axis
+        self._machine = machine
+        self._settings = machine.settings
+        self._axis = machine.axis
         self._clock = clock
         self._held: list[tuple[float, float]] = []  # each move's target and feed
         self._origin = 0.0
@@ -28,34 +33,41 @@ class Motion:
 
     @property
     def position(self) -> float:
+        """Where GRBL believes that the carriage is."""
         return self._in_steps(self._axis.driven(self._clock.now_s()) - self._origin)
 
     @property
     def target(self) -> float:
+        """Where the last queued move will end."""
         return self._held[-1][0] if self._held else self._axis.driven(math.inf) - self._origin
 
     @property
     def speed(self) -> float:
+        """The present speed, in mm/s."""
         now_s = self._clock.now_s()
         return sum(move.speed_at(now_s) for move in self._axis.unfinished(now_s))
 
     @property
     def is_moving(self) -> bool:
+        """Whether a move is under way."""
         return bool(self._axis.unfinished(self._clock.now_s()))
 
     @property
     def queued(self) -> int:
+        """How many moves the planner holds."""
         return len(self._held or self._axis.unfinished(self._clock.now_s()))
 
-    def call_here(self, position: float) -> None:
+    def set_position(self, position: float) -> None:
+        """Declare that the carriage is now at `position`, without moving it."""
         self._origin = self._axis.driven(self._clock.now_s()) - position
 
     def breaks_soft_limit(self, target: float) -> bool:
+        """Tell whether soft limits are on and `target` lies outside them."""
         is_inside = -self._settings[grbl.MAX_TRAVEL] <= target <= 0
         return bool(self._settings[grbl.SOFT_LIMITS]) and not is_inside
 
     def go(self, target: float, feed: float) -> None:
-        """Queue a move. `feed` is in mm/min, and is capped without a word."""
+        """Queue a move. `feed` is in mm/min, and is silently capped at the maximum rate."""
         if self.is_held:
             self._held.append((target, feed))
             return
@@ -66,8 +78,10 @@ class Motion:
             self._drive(self._in_steps(target) - self.target, feed)
 
     def hold(self) -> None:
+        """Slow to a halt and keep the remaining moves, as GRBL's feed hold does."""
         if not self.is_held:
-            now_s, target = self._clock.now_s(), self.target
+            now_s = self._clock.now_s()
+            target = self.target
             for move in reversed(self._axis.unfinished(now_s)):
                 self._held.insert(0, (target, 60 * move.speed))
                 target -= move.distance
@@ -75,20 +89,30 @@ class Motion:
             self.is_held = True
 
     def resume(self) -> None:
+        """Continue the held moves, if the carriage has come to rest."""
         if self.is_held and not self.is_moving:
-            held, self._held, self.is_held = self._held, [], False
+            held = self._held
+            self._held = []
+            self.is_held = False
             for target, feed in held:
                 self.go(target, feed)
 
     def halt(self) -> None:
+        """Stop dead and forget every move, as a reset does."""
         self._axis.halt(self._clock.now_s())
-        self._held, self.is_held = [], False
+        self._held = []
+        self.is_held = False
 
     def start_homing(self, only_x: bool) -> bool:
-        """Whether it will find its switches. A stock build looks for Z's before X moves."""
-        machine, settings = self._machine, self._settings
+        """Queue the homing cycle, and return whether it will find its switches.
+
+        A stock build looks for Z's switch before X moves.
+        """
+        machine = self._machine
+        settings = self._settings
         self._axis.stops = machine.stops
-        seek, pull_off = settings[grbl.HOMING_SEEK], settings[grbl.PULL_OFF]
+        seek = settings[grbl.HOMING_SEEK]
+        pull_off = settings[grbl.PULL_OFF]
         away = grbl.away_from_home(settings)
         to_switch = machine.switches[away < 0] - self._axis.at(self._clock.now_s())
         reach = grbl.SEARCH_TRAVELS * settings[grbl.MAX_TRAVEL]
@@ -107,12 +131,18 @@ class Motion:
         return found
 
     def finish_homing(self) -> None:
-        """Machine space is negative, whichever end is home."""
-        pull_off, length = self._settings[grbl.PULL_OFF], self._settings[grbl.MAX_TRAVEL]
-        self.call_here(pull_off - length if grbl.away_from_home(self._settings) > 0 else -pull_off)
+        """Set the position after homing. Machine space is negative, whichever end is home."""
+        pull_off = self._settings[grbl.PULL_OFF]
+        length = self._settings[grbl.MAX_TRAVEL]
+        self.set_position(
+            pull_off - length if grbl.away_from_home(self._settings) > 0 else -pull_off
+        )
 
     def skip_ahead(self) -> bool:
-        """Simulated time stands while a client waits for an `ok`, so skip to the move's end."""
+        """Advance a simulated clock to the end of the present move, and return whether it did.
+
+        Simulated time would otherwise stand still while a client waits for an `ok`.
+        """
         moves = self._axis.unfinished(self._clock.now_s())
         if not (moves and isinstance(self._clock, SimClock)):
             return False
@@ -120,8 +150,12 @@ class Motion:
         return True
 
     def has_tripped_limit(self) -> bool:
-        """Whether a hard limit has just stopped the carriage. Meeting a stop goes in `strikes`."""
-        slip, before = self._slip_now(), self._slip
+        """Tell whether a hard limit has just stopped the carriage.
+
+        Driving into an end stop is not a trip. It is recorded in `strikes`.
+        """
+        slip = self._slip_now()
+        before = self._slip
         self._slip = slip
         if abs(slip - before) < _SLIP:
             return False

@@ -16,24 +16,33 @@ _MODES_DEG = {b"P36": 360, b"P45": 450}
 
 
 class Gs232Firmware:
-    """Angles count from the counter-clockwise end, so 370 is a whole turn away from 10."""
+    """A rotator controller behind a serial port.
+
+    Angles count from the counter-clockwise end, so 370 is a whole turn away from 10.
+    """
 
     def __init__(self, axis: Axis, clock: Clock) -> None:
-        self.dialect, self._axis, self._clock = "B", axis, clock
-        self._unread, self._range_deg = b"", 450
+        self.dialect = "B"
+        self._axis = axis
+        self._clock = clock
+        self._unread = b""
+        self._range_deg = 450
 
     def power_on(self) -> None:
-        self._obey(b"S")
+        """Restart, which stops the rotator."""
+        self._execute(b"S")
 
     def opened(self) -> None:
+        """Do nothing, because this controller does not restart when its port is opened."""
         pass
 
     def receive(self, data: bytes) -> bytes:
+        """Take bytes from the host, and return the replies to the commands that they complete."""
         *lines, rest = (self._unread + data).split(b"\r")
         self._unread = rest[:64]
-        return b"".join(self._obey(line.strip().upper()) for line in lines)
+        return b"".join(self._execute(line.strip().upper()) for line in lines)
 
-    def _obey(self, line: bytes) -> bytes:
+    def _execute(self, line: bytes) -> bytes:
         now_s = self._clock.now_s()
         move = re.fullmatch(rb"M(\d{3})|W(\d{3}) \d{3}", line)
         if line in (b"C", b"C2"):

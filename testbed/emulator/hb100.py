@@ -12,13 +12,14 @@ _LEVEL_DB = 56  # at an isotropic element, on the simulator's scale
 
 
 class Hb100:
-    """It turns with the array, and nothing in the scene blocks or reflects it."""
+    """A tone source that turns with the MS's array. Nothing in the scene blocks or reflects it."""
 
     def __init__(self, bench: Bench, frequency_hz: float, errors: Complex) -> None:
         geometry = Geometry.of(bench.ms.array, frequency_hz)
         response = geometry.response(bench.emulator.hb100_azimuth_deg) @ errors
         self._at_channels = response * 10 ** (_LEVEL_DB / 20)
-        self._frequency_hz, self._clock = frequency_hz, 1 + 1e-6 * bench.sim.ms_clock_ppm
+        self._frequency_hz = frequency_hz
+        self._clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
 
     def receive(
         self,
@@ -28,6 +29,7 @@ class Hb100:
         start_s: float,
         count: int,
     ) -> Complex:
+        """Return `count` samples of the tone, after the array's weights and the radio's filter."""
         offset_hz = self._frequency_hz - tuned.carrier_hz * self._clock
         gain = filter_gain(np.array(offset_hz), tuned.sample_rate_hz, bandwidth_hz)
         turns = offset_hz * start_s % 1 + offset_hz / tuned.sample_rate_hz * np.arange(count)

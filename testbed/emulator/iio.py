@@ -1,4 +1,4 @@
-"""What an IIO context is made of, and how the kernel parses what is written to it."""
+"""The parts of a Linux IIO context, and parsers that accept the text which the kernel accepts."""
 
 import errno
 import re
@@ -9,11 +9,14 @@ from xml.etree import ElementTree
 
 
 def refuse(code: int = errno.EINVAL) -> OSError:
+    """Make the OSError with which the kernel would refuse a request."""
     return OSError(code, errno.errorcode[code])
 
 
 @dataclass
 class Attribute:
+    """One IIO attribute. Without `write` it is read-only, and without `read` write-only."""
+
     read: Callable[[], object] | None = None
     write: Callable[[str], object] | None = None
 
@@ -22,17 +25,18 @@ Attributes = dict[str, Attribute]
 
 
 def constant(value: object) -> Attribute:
+    """Make a read-only attribute."""
     return Attribute(lambda: value)
 
 
 def stored(value: object, parse: Callable[[str], object] = str) -> Attribute:
-    """A setting that is kept, and has no effect."""
+    """Make an attribute that keeps what is written to it, and has no other effect."""
     held = [value]
     return Attribute(lambda: held[0], lambda text: held.__setitem__(0, parse(text)))
 
 
 def register_access(read: Callable[[int], int], write: Callable[[int, int], None]) -> Attribute:
-    """`direct_reg_access`: one number chooses the register to read, and two write to it."""
+    """Make a `direct_reg_access` attribute. One number chooses a register, and two write to it."""
     chosen = [0]
 
     def choose(text: str) -> None:
@@ -47,60 +51,73 @@ def register_access(read: Callable[[int], int], write: Callable[[int, int], None
     return Attribute(lambda: f"0x{read(chosen[0]):X}", choose)
 
 
-def whole(text: str, low: float = -(2**63), high: float = 2**64) -> int:
+def parse_integer(text: str, low: float = -(2**63), high: float = 2**64) -> int:
+    """Parse a decimal integer between `low` and `high`."""
     if not re.fullmatch(r"[+-]?\d{1,20}", text, re.ASCII) or not low <= int(text) <= high:
         raise refuse()
     return int(text)
 
 
-def switch(text: str) -> bool:
-    """The kernel looks only at how the text starts."""
+def parse_boolean(text: str) -> bool:
+    """Parse a boolean. Like the kernel, it looks only at how the text starts."""
     if not re.match(r"[01yntf]|o[nf]", text, re.IGNORECASE):
         raise refuse()
     return bool(re.match(r"[1yt]|on", text, re.IGNORECASE))
 
 
 def fixed_point(text: str, unit: str = "") -> tuple[int, int]:
-    """Units and millionths, with no exponent. The millionths carry the sign only below one."""
+    """Parse a number with no exponent, into its whole units and its millionths.
+
+    The millionths carry the sign only if there are no whole units.
+    """
     parts = re.fullmatch(
         r"([+-]?)(\d{0,9})(?:\.(\d*))?", text.removesuffix(unit).rstrip(), re.ASCII
     )
     if not parts or not (parts[2] or parts[3]):  # or an empty write would mean 0 dB: full power
         raise refuse()
-    units, millionths = int(parts[2] or 0), int((parts[3] or "")[:6].ljust(6, "0"))
+    units = int(parts[2] or 0)
+    millionths = int((parts[3] or "")[:6].ljust(6, "0"))
     if parts[1] != "-":
         return units, millionths
     return (-units, millionths) if units else (0, -millionths)
 
 
-def decimal(text: str, unit: str = "") -> float:
+def parse_decimal(text: str, unit: str = "") -> float:
+    """Parse a number as `fixed_point` does, into a float."""
     units, millionths = fixed_point(text, unit)
     return units + (-millionths if units < 0 else millionths) / 1e6
 
 
 def one_of(text: str, choices: str) -> str:
+    """Check that `text` is one of the space-separated `choices`."""
     if text not in choices.split():
         raise refuse()
     return text
 
 
 class IioStream(Protocol):
-    """A device's buffer."""
+    """A device's buffer of samples. Each lane of it is the I or the Q of one signal path."""
 
-    def set_blocks(self, count: int) -> None: ...
+    def set_blocks(self, count: int) -> None:
+        """Set how many blocks the kernel queues."""
 
-    def open(self, samples: int, lanes: list[int], cyclic: bool) -> None: ...
+    def open(self, samples: int, lanes: list[int], cyclic: bool) -> None:
+        """Open the buffer, with `samples` samples a block. A `cyclic` one repeats its block."""
 
-    def read(self) -> bytes: ...
+    def read(self) -> bytes:
+        """Return the next block of received samples."""
 
     def write(self, data: bytes) -> float:
-        """Returns how long the client must wait for room in the queue."""
+        """Send a block, and return how long the client must wait for room in the queue."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the buffer."""
 
 
 @dataclass
 class IioChannel:
+    """One input or output channel of a device, with its attributes."""
+
     id: str
     output: bool
     attributes: Attributes
@@ -110,6 +127,8 @@ class IioChannel:
 
 @dataclass
 class IioDevice:
+    """One device of a context: its channels, its attributes, and its buffer if it has one."""
+
     name: str
     channels: list[IioChannel]
     attributes: Attributes = field(default_factory=dict)
@@ -118,7 +137,7 @@ class IioDevice:
     stream: IioStream | None = None
 
     def find(self, place: list[str]) -> Attribute:
-        """`place` is in iiod's words."""
+        """Look up an attribute as iiod names it: `NAME`, `DEBUG NAME` or `INPUT CHANNEL NAME`."""
         match place:
             case ["DEBUG", name]:
                 attributes = self.debug
@@ -139,10 +158,13 @@ class IioDevice:
 
 @dataclass
 class Context:
+    """The devices that one board serves, and the `facts` (context attributes) that describe it."""
+
     facts: dict[str, str]
     devices: list[IioDevice]
 
     def xml(self) -> bytes:
+        """Describe the context in the XML that libiio asks for when it connects."""
         root = ElementTree.Element("context", name="network", description="beam-testbed emulator")
         for name, value in {**self.facts, "emulator": "beam-testbed"}.items():
             ElementTree.SubElement(root, "context-attribute", name=name, value=value)

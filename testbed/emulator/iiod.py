@@ -9,15 +9,20 @@ from contextlib import suppress
 from io import BufferedReader
 
 from testbed.core.emulator_config import Emulator
-from testbed.emulator.iio import Context, IioDevice, IioStream, refuse, whole
-from testbed.emulator.port import Faults, Time
+from testbed.emulator.iio import Context, IioDevice, IioStream, parse_integer, refuse
+from testbed.emulator.port import Faults, SharedTime
 
-_MAX_LINE, _MAX_VALUE, _MAX_BUFFER_BYTES = 1024, 4096, 2**26
-_WAKE_S, _TRICKLE_S = 0.05, 0.02
+_MAX_LINE = 1024
+_MAX_VALUE = 4096
+_MAX_BUFFER_BYTES = 2**26
+_WAKE_S = 0.05
+_TRICKLE_S = 0.02
 
 
 class Iiod:
-    """`power_on` builds the context, now and whenever the board restarts.
+    """An iiod server with a thread for each connection. `uri` is its address.
+
+    `power_on` builds the context, now and whenever the board restarts.
 
     With `one_client` it has USB's rule: a second context is refused while the first is open.
     """
@@ -25,16 +30,19 @@ class Iiod:
     def __init__(
         self,
         power_on: Callable[[], Context],
-        shared: Time,
+        shared: SharedTime,
         latency: Emulator,
         one_client: bool = False,
     ) -> None:
         self._one_client = one_client
         self._client: _Connection | None = None
-        self.faults, self.requests = Faults(), 0
-        self.shared, self.latency = shared, latency
+        self.faults = Faults()
+        self.requests = 0
+        self.shared = shared
+        self.latency = latency
         self.owners: dict[int, _Connection] = {}
-        self._power_on, self._down_until_s = power_on, 0.0
+        self._power_on = power_on
+        self._down_until_s = 0.0
         self._frozen = threading.Lock()
         self._connections: set[_Connection] = set()
         self._boot()
@@ -45,28 +53,33 @@ class Iiod:
         self._thread.start()
 
     def close(self) -> None:
+        """Stop serving. `shared.stopping` must be set first."""
         self._thread.join()
         self._listener.close()
         self.disconnect(0)
 
     def disconnect(self, seconds: float) -> None:
+        """Drop every client, and turn new ones away for `seconds`."""
         self._down_until_s = time.monotonic() + seconds
         for connection in list(self._connections):
             with suppress(OSError):
                 connection.socket.shutdown(socket.SHUT_RDWR)
 
     def restart(self, seconds: float) -> None:
+        """Reboot the board: drop every client for `seconds`, and lose all settings."""
         with self.shared.lock:
             self.disconnect(seconds)
             self._boot()
 
     def before_request(self) -> None:
+        """Count a request, and stall if that fault is due."""
         with self._frozen:  # a stall holds up every client, as a stuck kernel does
             self.requests += 1
             if seconds := self.faults.due("stall"):
                 self.shared.stopping.wait(seconds)
 
     def admit(self, connection: "_Connection") -> None:
+        """Accept a new context, or refuse it if the board takes one client and has one."""
         with self.shared.lock:
             if self._one_client and self._client not in (None, connection):
                 assert self._client
@@ -106,9 +119,12 @@ class Iiod:
 
 class _Connection:
     def __init__(self, server: Iiod, client: socket.socket, incoming: BufferedReader) -> None:
-        self._server, self.socket, self._incoming = server, client, incoming
+        self._server = server
+        self.socket = client
+        self._incoming = incoming
         self._stream: IioStream | None = None
-        self._mask, self._unread = b"", b""
+        self._mask = b""
+        self._unread = b""
 
     def serve(self) -> None:
         server = self._server
@@ -123,7 +139,7 @@ class _Connection:
                 continue
             server.before_request()
             try:
-                reply = self._obey(command.upper(), words)
+                reply = self._execute(command.upper(), words)
             except OSError as error:
                 reply = b"%d\n" % -(error.errno or errno.EINVAL)
             if seconds := server.faults.due("late_reply"):
@@ -133,7 +149,7 @@ class _Connection:
             self.socket.sendall(reply)
 
     def _trickle(self, reply: bytes, seconds: float) -> bytes:
-        """A byte at a time, so that libiio's timeout never fires. Gives what is left."""
+        """Send a byte at a time, so that libiio's timeout never fires. Return the rest."""
         for _ in range(round(seconds / _TRICKLE_S)):
             self.socket.sendall(reply[:1])
             reply = reply[1:]
@@ -141,7 +157,7 @@ class _Connection:
         return reply
 
     def has_left(self) -> bool:
-        """Its own thread may not have noticed yet."""
+        """Tell whether the client has gone, even if its own thread has not yet noticed."""
         try:
             unread = self.socket.recv(_MAX_VALUE, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         except OSError as error:
@@ -149,34 +165,34 @@ class _Connection:
         return not unread or unread.rstrip().endswith(b"EXIT")
 
     def free_buffer(self) -> None:
-        """iiod does this when a client goes, and nothing more: the radio stays as it was set."""
+        """Close the client's buffer. Like iiod, leave the radio's settings as they are."""
         with self._server.shared.lock:
             if self._stream and self._server.owners.get(id(self._stream)) is self:
                 del self._server.owners[id(self._stream)]
                 self._stream.close()
         self._stream = None
 
-    def _obey(self, command: str, words: list[str]) -> bytes:
+    def _execute(self, command: str, words: list[str]) -> bytes:
         match command, words:
             case "READ", [device, *place]:
                 value = self._access(device, place, None)
                 return b"%d\n%s\0\n" % (len(value) + 1, value)
             case "WRITE", [device, *place, length]:
-                data = self._payload(whole(length, 0, _MAX_VALUE))
+                data = self._payload(parse_integer(length, 0, _MAX_VALUE))
                 self._access(device, place, data.rstrip(b"\0").decode("ascii", "replace"))
                 return b"%d\n" % len(data)
             case "READBUF", [_, length]:
-                return self._read_buffer(whole(length, 1, _MAX_BUFFER_BYTES))
+                return self._read_buffer(parse_integer(length, 1, _MAX_BUFFER_BYTES))
             case "WRITEBUF", [_, length]:
-                return self._write_buffer(whole(length, 0, _MAX_BUFFER_BYTES))
+                return self._write_buffer(parse_integer(length, 0, _MAX_BUFFER_BYTES))
             case "OPEN", [device, samples, mask, *flags] if flags in ([], ["CYCLIC"]):
-                self._open(self._device(device), whole(samples, 1), mask, bool(flags))
+                self._open(self._device(device), parse_integer(samples, 1), mask, bool(flags))
             case "CLOSE", [_]:
                 self._server.shared.delay(self._server.latency.attribute_s)
                 self.free_buffer()
             case "SET", [device, "BUFFERS_COUNT", count]:
                 self._server.shared.delay(self._server.latency.attribute_s)
-                _stream_of(self._device(device)).set_blocks(whole(count, 1, 64))
+                _stream_of(self._device(device)).set_blocks(parse_integer(count, 1, 64))
             case "PRINT", []:  # every context asks this, and no buffer's connection does
                 self._server.admit(self)
                 return b"%d\n%s\n" % (len(self._server.xml), self._server.xml)
@@ -185,7 +201,7 @@ class _Connection:
             case "GETTRIG", [_]:
                 raise refuse(errno.ENOENT)
             case "TIMEOUT", [milliseconds]:
-                whole(milliseconds, 0)
+                parse_integer(milliseconds, 0)
             case _:
                 raise refuse()
         return b"0\n"
@@ -220,7 +236,9 @@ class _Connection:
             stream = _stream_of(device)
             stream.open(samples, lanes, cyclic)
             self._server.owners[id(stream)] = self
-        self._stream, self._mask, self._unread = stream, mask.encode(), b""
+        self._stream = stream
+        self._mask = mask.encode()
+        self._unread = b""
 
     def _read_buffer(self, length: int) -> bytes:
         data = self._unread

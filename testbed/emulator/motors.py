@@ -8,7 +8,7 @@ from testbed.core.interfaces import Clock
 from testbed.emulator.grbl import GrblFirmware
 from testbed.emulator.grbl_machine import Machine
 from testbed.emulator.gs232 import Gs232Firmware
-from testbed.emulator.port import Time
+from testbed.emulator.port import SharedTime
 from testbed.emulator.serial_port import Firmware, SerialPort
 from testbed.sim.motion import Axis
 
@@ -16,13 +16,17 @@ _POLL_S = 0.2
 
 
 class Motors:
-    """With `hurries`, each request to a motor that is moving lets the scene's time pass."""
+    """The emulated controllers of the turntable and the rail.
+
+    With `hurries`, each request to a motor that is moving advances the scene's clock.
+    """
 
     def __init__(
-        self, bench: Bench, axes: dict[str, Axis], shared: Time, links: Path, hurries: bool
+        self, bench: Bench, axes: dict[str, Axis], shared: SharedTime, links: Path, hurries: bool
     ) -> None:
         self.ports: dict[str, SerialPort] = {}
-        self._lock, self._grbls = shared.lock, dict[str, GrblFirmware]()
+        self._lock = shared.lock
+        self._grbls = dict[str, GrblFirmware]()
         for name, axis in axes.items():
             motor = getattr(bench, name)
             firmware: Firmware = Gs232Firmware(axis, shared.clock)
@@ -44,6 +48,6 @@ class Motors:
 
 
 def _let_move(axis: Axis, clock: Clock) -> None:
-    """A driver waits for its motor in wall time, which the default clock does not see."""
+    """Advance the scene's clock while a motor moves, because its driver waits in wall time."""
     if axis.unfinished(clock.now_s()):
         clock.wait_until(clock.now_s() + _POLL_S)

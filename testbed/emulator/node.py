@@ -17,18 +17,26 @@ from testbed.emulator.array_host import ArrayHost
 from testbed.emulator.bridge import BridgeFirmware
 from testbed.emulator.iio import Context
 from testbed.emulator.iiod import Iiod
-from testbed.emulator.port import Time
+from testbed.emulator.port import SharedTime
 from testbed.emulator.radio import EmulatedRadio
 from testbed.emulator.serial_port import SerialPort
 from testbed.sim.imperfections import through_gain_stage
 
 
 class EmulatedNode:
-    def __init__(self, bench: Bench, node: Node, render: Render, shared: Time, links: Path) -> None:
+    """The radio, array and synthesiser of one node. `ports` holds their servers by name."""
+
+    def __init__(
+        self, bench: Bench, node: Node, render: Render, shared: SharedTime, links: Path
+    ) -> None:
         self.station = station = bench.station(node)
-        self.serial, self.drift_ppm = f"emulated{secrets.token_hex(12)}", 0.0
-        self._render, self._carrier_hz, self._sim = render, bench.signal.carrier_hz, bench.sim
-        self._node, self._shared = node, shared
+        self.serial = f"emulated{secrets.token_hex(12)}"
+        self.drift_ppm = 0.0
+        self._render = render
+        self._carrier_hz = bench.signal.carrier_hz
+        self._sim = bench.sim
+        self._node = node
+        self._shared = shared
         self._is_unlocked = bench.emulator.radio_range == "unlocked"
         plan = station.converter
         self._pll_plan = plan if plan and plan.synthesiser == "adf4159" else None
@@ -57,36 +65,44 @@ class EmulatedNode:
 
     @property
     def synthesiser(self) -> Synthesiser | None:
+        """The PLL that makes the mixer's LO, if the node has one."""
         return self._host.synthesiser
 
     @property
     def tx_path_is_on(self) -> bool:
-        """A Phaser's. Other mixers have no switch."""
+        """Whether a Phaser's LO reaches its transmit mixer. Other mixers have no such switch."""
         return self._host.tx_path_is_on
 
     @property
     def inverts(self) -> bool:
+        """Whether the mixer mirrors the spectrum, as it does with its LO above the carrier."""
         return bool(self.station.converter and self.station.converter.lo_side == "high")
 
     @property
     def clock_factor(self) -> float:
-        """What the radio's crystal setting and its warming add to the simulator's clock error."""
+        """The radio's clock rate over its nominal rate, from its crystal setting and its drift.
+
+        The simulator's own clock error comes on top of this.
+        """
         return 40e6 / self.radio.chips[0].crystal_hz * (1 + 1e-6 * self.drift_ppm)
 
     @property
     def sample_rate_hz(self) -> float:
+        """The rate at which the radio really samples."""
         return self.radio.rate_hz * self.clock_factor
 
     def take_timeline(self) -> list[tuple[float, Live]]:
-        """What the chips do from each time on, if their bridge was just given a timed list."""
+        """Return and clear the chips' changes over time, if the bridge just ran a timed list."""
         if self._bridge_port is None or self.board is None:
             return []
         self._bridge_port.catch_up()
         with self._shared.lock:  # a list that came late may be running now
-            timeline, self.board.timeline = self.board.timeline, []
+            timeline = self.board.timeline
+            self.board.timeline = []
         return timeline
 
     def end_list(self) -> None:
+        """Let the bridge report that its list is done, now that the capture has been made."""
         if self._bridge_port:
             self._bridge_port.release_replies()
 
@@ -98,6 +114,7 @@ class EmulatedNode:
             self.board.timeline = []
 
     def at_antenna_hz(self, radio_hz: float) -> float:
+        """Convert a frequency at the radio to the frequency on the air, through any mixer."""
         radio_hz *= self.clock_factor
         if (plan := self.station.converter) is None:
             return radio_hz
@@ -107,8 +124,9 @@ class EmulatedNode:
         return lo_hz * (1 + 1e-6 * self.drift_ppm) + (-radio_hz if self.inverts else radio_hz)
 
     def weights(self, side: ChipSide, path: int, live: Live | None = None) -> Complex:
-        """From one of the radio's paths to each element, with the splitter's loss."""
-        count, channels = self.station.array.elements, self.station.radio.channels
+        """Return the gain between one radio path and each element, with the splitter's loss."""
+        count = self.station.array.elements
+        channels = self.station.radio.channels
         if self.board:
             used = {chip.radio_channel for chip in self.board.wiring}
             # Chips that name no channel of their own are on the one that the radio uses.
@@ -138,9 +156,9 @@ class EmulatedNode:
         return self._host.context()
 
     def _leave_used(self) -> None:
-        """The BS's radio is left on the air, and the MS's asleep. A restart clears it all."""
+        """Leave the BS's radio on the air, or the MS's asleep. A restart clears it all."""
         used.use_radio(self.radio, asleep=self._node == "ms")
         if self.board:
             self.board.leave_used()
         if self.synthesiser:
-            used.leave(self._host.context(), used.ON_A_PHASER)
+            used.apply_writes(self._host.context(), used.ON_A_PHASER)

@@ -19,7 +19,11 @@ _TEST_TONE_PERIOD = 32
 
 
 class OwnSignal:
-    """With no loss and both gains at 0 dB, the transmitter's full scale is the receiver's."""
+    """Adds a radio's own leakage and offsets to what it receives.
+
+    `loss_db` is from its transmitter to its receiver. With no loss and both gains at 0 dB, the
+    transmitter's full scale is the receiver's.
+    """
 
     def __init__(self, loss_db: float) -> None:
         self._amplitude = np.float32(10 ** (-(THERMAL_DBFS + loss_db) / 20))
@@ -27,6 +31,7 @@ class OwnSignal:
         self._heard: Passed | None = None
 
     def added(self, radio: EmulatedRadio, path: int, signal: Complex, start_s: float) -> Complex:
+        """Return `signal` plus the transmitter's leakage, and any untracked image and DC offset."""
         chip = radio.chips[path // 2]
         if chip.transmits and chip.receives:
             signal = signal + self._transmitter(radio, path, start_s, len(signal))
@@ -37,9 +42,11 @@ class OwnSignal:
         return signal
 
     def _transmitter(self, radio: EmulatedRadio, path: int, start_s: float, count: int) -> Complex:
-        chip, signal = radio.chips[path // 2], np.zeros(count, np.complex64)
+        chip = radio.chips[path // 2]
+        signal = np.zeros(count, np.complex64)
         if (key := (radio, chip, radio.changes, radio.rate_hz)) != self._key:
-            self._key, self._heard = key, self._in_band(radio, chip)
+            self._heard = self._in_band(radio, chip)
+            self._key = key
         if self._heard:
             places = round(start_s * radio.rate_hz) + np.arange(count)
             signal = self._heard.samples[path].take(places % self._heard.samples.shape[1])
@@ -51,14 +58,15 @@ class OwnSignal:
         return signal
 
     def _in_band(self, radio: EmulatedRadio, chip: Transceiver) -> Passed | None:
-        sent, offset_hz = radio.at_antenna_ports() * self._amplitude, chip.tx_lo_hz - chip.rx_lo_hz
+        sent = radio.at_antenna_ports() * self._amplitude
+        offset_hz = chip.tx_lo_hz - chip.rx_lo_hz
         if chip.tracks_baseband_dc and not offset_hz:
             sent -= sent.mean(axis=1, keepdims=True)
         return passed(sent, radio.tx.rate_hz, offset_hz, radio.rate_hz, chip.rx_bandwidth_hz)
 
 
 def digital_signal(radio: EmulatedRadio, path: int, count: int) -> Real | None:
-    """Interleaved I and Q in counts, if a test mode has taken the receiver's place."""
+    """Return a test mode's samples as interleaved I and Q in counts, or None if none is on."""
     chip = radio.chips[path // 2]
     if chip.test_noise == _INTO_RX:
         return np.random.default_rng(0).integers(-FULL_SCALE, FULL_SCALE, 2 * count).astype(float)

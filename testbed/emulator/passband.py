@@ -7,12 +7,16 @@ from scipy import fft
 
 from testbed.core.interfaces import Complex, Real
 
-_SHORTEST_PERIOD, _FPGA_FACTOR = 1024, 8
+_SHORTEST_PERIOD = 1024
+_FPGA_FACTOR = 8
 _CORNER = 1.4  # the analog filter's, as a multiple of half of `rf_bandwidth`
 
 
 class Passed(NamedTuple):
-    """`samples` (paths x one period) repeat at `rate_hz`, centred `offset_hz` from the receiver."""
+    """A filtered signal.
+
+    `samples` (paths x one period) repeat at `rate_hz`, centred `offset_hz` from the receiver.
+    """
 
     samples: Complex
     rate_hz: float
@@ -20,7 +24,7 @@ class Passed(NamedTuple):
 
 
 def filter_gain(offset_hz: Real, rate_hz: float, bandwidth_hz: float) -> Real:
-    """A third-order Butterworth filter's amplitude, and then an ideal one at half the rate."""
+    """Return the amplitude gain of a third-order Butterworth filter, cut off at half the rate."""
     corner_hz = _CORNER * max(bandwidth_hz, 1) / 2
     return (np.abs(offset_hz) < rate_hz / 2) / np.sqrt(1 + (offset_hz / corner_hz) ** 6)
 
@@ -28,14 +32,18 @@ def filter_gain(offset_hz: Real, rate_hz: float, bandwidth_hz: float) -> Real:
 def passed(
     samples: Complex, sent_rate_hz: float, offset_hz: float, rate_hz: float, bandwidth_hz: float
 ) -> Passed | None:
-    """`offset_hz` is how far the sender is tuned above the receiver."""
+    """Filter and resample a repeating signal, or return None if none of it passes.
+
+    `offset_hz` is how far the sender is tuned above the receiver.
+    """
     laps = -(-_SHORTEST_PERIOD // samples.shape[1])
     if sent_rate_hz > 2 * rate_hz and laps * samples.shape[1] % _FPGA_FACTOR:
         laps *= _FPGA_FACTOR  # so that a decimated period is a whole number of samples
     samples = np.tile(samples, laps)
     period = samples.shape[1]
     bin_hz = sent_rate_hz / period
-    kept, shift = max(round(rate_hz / bin_hz), 1), round(offset_hz / bin_hz)
+    kept = max(round(rate_hz / bin_hz), 1)
+    shift = round(offset_hz / bin_hz)
     bins = fft.ifftshift(np.arange(period) - period // 2)
     gains = filter_gain((bins + shift) * bin_hz, rate_hz, bandwidth_hz)
     inside = gains > 0

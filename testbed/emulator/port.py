@@ -9,18 +9,24 @@ from testbed.core.interfaces import Clock
 from testbed.sim.clock import SimClock
 
 
-class Time:
+class SharedTime:
     """The scene's clock, and the lock that anything which touches a board holds."""
 
     def __init__(self, clock: Clock) -> None:
-        self.clock, self.lock = clock, threading.RLock()
+        self.clock = clock
+        self.lock = threading.RLock()
         self.stopping = threading.Event()
 
     def mark(self) -> tuple[float, float]:
+        """Return the wall time and the simulated time, for a later `delay` to count from."""
         return time.perf_counter(), self.clock.time_s if isinstance(self.clock, SimClock) else 0
 
     def delay(self, seconds: float, since: tuple[float, float] | None = None) -> None:
-        """Delays on different ports overlap, and so does the emulator's own work `since` a mark."""
+        """Let a latency pass, in wall time and in the scene.
+
+        With `since`, it counts from that mark, so that the emulator's own work is part of it.
+        Delays on different ports overlap.
+        """
         if seconds:
             wall_s, scene_s = since or self.mark()
             time.sleep(max(wall_s + seconds - time.perf_counter(), 0))
@@ -36,7 +42,10 @@ class _Armed:
 
 
 class Faults:
-    """`fired` counts the faults that have taken effect, so that a test can check that one did."""
+    """The faults that are waiting to happen on one port.
+
+    `fired` counts the faults that have taken effect, so that a test can check that one did.
+    """
 
     def __init__(self) -> None:
         self.fired: Counter[str] = Counter()
@@ -45,11 +54,12 @@ class Faults:
         self._lock = threading.Lock()
 
     def arm(self, kind: str, seconds: float, after: int) -> None:
+        """Schedule a fault that lasts `seconds`, once `after` chances for it have gone by."""
         with self._lock:
             self._armed.append(_Armed(kind, seconds, after))
 
     def due(self, kind: str) -> float | None:
-        """Call at each chance for this kind of fault. Gives its duration when it is to happen."""
+        """Count one chance for a kind of fault, and return its duration if it happens now."""
         if not self._armed:
             return None
         with self._lock:
@@ -64,7 +74,7 @@ class Faults:
             return fault.seconds
 
     def lasts(self, kind: str, now_s: float) -> bool:
-        """Whether a fault that goes on for its duration, by the scene's clock, is under way."""
+        """Tell whether a lasting fault is under way at `now_s` on the scene's clock."""
         if (seconds := self.due(kind)) is not None:
             self._spans_s[kind] = now_s, now_s + seconds
         if span_s := self._spans_s.get(kind):

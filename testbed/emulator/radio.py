@@ -16,7 +16,7 @@ from testbed.emulator.iio import (
     Context,
     IioChannel,
     IioDevice,
-    decimal,
+    parse_decimal,
     refuse,
 )
 from testbed.emulator.tdd import TddEngine
@@ -27,11 +27,17 @@ _RSSI_SAMPLES = 256
 
 
 class EmulatedRadio:
-    """One or two paths make a Pluto, and four an FMCOMMS5. Only one path can be stock."""
+    """A Pluto, with one or two signal paths, or an FMCOMMS5, with four.
+
+    With more than one path, the chip is always unlocked.
+    """
 
     def __init__(self, serial: str, paths: int, unlocked: bool, render: Render) -> None:
-        self.paths, self._serial, self._render = paths, serial, render
-        self.is_pluto, self._unlocked = paths <= 2, unlocked or paths > 1
+        self.paths = paths
+        self._serial = serial
+        self._render = render
+        self.is_pluto = paths <= 2
+        self._unlocked = unlocked or paths > 1
         per_chip = min(paths, 2)
         self.chips = [
             Transceiver(per_chip, self._unlocked, locks_ports=self.is_pluto)
@@ -43,23 +49,25 @@ class EmulatedRadio:
 
     @property
     def changes(self) -> int:
+        """A count that rises whenever a setting or the transmitted signal changes."""
         return self.tx.changes + self._tdd.changes + sum(chip.changes for chip in self.chips)
 
     @property
     def rate_hz(self) -> float:
-        """Of the samples that a client receives."""
+        """The rate of the samples that a client receives."""
         return self._rx.rate_hz
 
     @property
     def is_transmitting(self) -> bool:
+        """Whether any transmitter is on, even if it sends only its LO."""
         return any(chip.transmits for chip in self.chips)
 
     def at_converters(self) -> Complex:
-        """Paths x one period, at `tx.rate_hz`."""
+        """Return one period of the digital signal, as paths x time at `tx.rate_hz`."""
         return self.tx.samples(self._tdd.lets_tx_run)
 
     def at_antenna_ports(self) -> Complex:
-        """Paths x one period, at `tx.rate_hz`. Even with nothing to send, the LO leaks."""
+        """Return the same period after the TX gain. Even with nothing to send, the LO leaks."""
         gains = [
             10 ** (gain_db / 20) * (chip.transmits and chip.tx_port == "A")
             for chip in self.chips
@@ -69,7 +77,10 @@ class EmulatedRadio:
         return sent * np.array(gains, np.float32)[:, None]
 
     def context(self) -> Context:
-        lanes, rx, tx = range(2 * self.paths), self._rx, self.tx
+        """Build the IIO context that the radio serves."""
+        lanes = range(2 * self.paths)
+        rx = self._rx
+        tx = self.tx
         rx_rate = self._filtered_rate(lambda: rx.decimation, rx.set_decimation)
         tx_rate = self._filtered_rate(lambda: tx.interpolation, tx.set_interpolation)
         inputs = [
@@ -106,12 +117,12 @@ class EmulatedRadio:
     def _filtered_rate(
         self, factor: Callable[[], int], set_factor: Callable[[int], None]
     ) -> Attributes:
-        """A Pluto's FPGA has a filter that divides the rate by 8, whatever the rate becomes."""
+        """Make a core's sample rate attributes. A Pluto's FPGA can divide the chip's rate by 8."""
         if not self.is_pluto:
             return {"sampling_frequency": Attribute(self._chip_rate_hz)}
 
         def choose(text: str) -> None:
-            rate_hz = int(decimal(text))
+            rate_hz = int(parse_decimal(text))
             if rate_hz <= 0 or (chosen := round(self._chip_rate_hz() / rate_hz)) not in (1, 8):
                 raise refuse()
             set_factor(chosen)
@@ -124,7 +135,7 @@ class EmulatedRadio:
         }
 
     def _rssi_db(self, chip: int, path: int) -> float:
-        """How far the input is below what would reach full scale at 0 dB of gain."""
+        """Return how far the input is below what would reach full scale at 0 dB of gain."""
         counts = self._render([2 * chip + path], _RSSI_SAMPLES)
         power = max(2 * float(np.mean(counts**2)), 1) / FULL_SCALE**2
         return max(self.chips[chip].rx_gain_db[path] - 10 * math.log10(power), 0)

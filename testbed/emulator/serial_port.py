@@ -1,4 +1,4 @@
-"""A pty that stands for a USB serial device."""
+"""Emulates a USB serial device on a pseudo-terminal (pty)."""
 
 import os
 import select
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from testbed.core.emulator_config import Emulator
-from testbed.emulator.port import Faults, Time
+from testbed.emulator.port import Faults, SharedTime
 
 _WAKE_MS = 10
 _HOLD_S = 0.1
@@ -19,55 +19,74 @@ _CATCH_UP_S = 0.05  # a port that is stalled or unplugged holds up no other
 
 
 class Firmware(Protocol):
-    def power_on(self) -> None: ...
+    """The program on the far side of an emulated serial port."""
+
+    def power_on(self) -> None:
+        """Restart, as after a loss of power."""
 
     def opened(self) -> None:
-        """A program has opened the port, which raises DTR."""
+        """React to a program opening the port, which raises DTR."""
 
     def receive(self, data: bytes) -> bytes:
-        """Gives what to send back. It is also called with no data, as time passes."""
+        """Take bytes, and return any to send back. As time passes, it is also called with none."""
 
 
 @runtime_checkable
 class SlowFirmware(Protocol):
+    """Firmware that reports its working time, which the port adds to its latency."""
+
     busy_s: float
     """How long the last `receive` would have taken on the board."""
 
 
 class SerialPort:
-    """`path` is a link that outlives unplugging, as those in /dev/serial/by-id do."""
+    """Serves `firmware` on a pty, from a thread of its own.
+
+    `path` is a link to the pty. It keeps its name after unplugging, as those in /dev/serial/by-id
+    do.
+    """
 
     def __init__(
         self,
         firmware: Firmware,
         path: Path,
-        shared: Time,
+        shared: SharedTime,
         latency: Emulator,
         on_request: Callable[[], None] | None = None,
     ) -> None:
-        self.firmware, self.path, self.uri = firmware, path, f"serial:{path}"
-        self.faults, self.requests = Faults(), 0
-        self._shared, self._latency, self._on_request = shared, latency, on_request
+        self.firmware = firmware
+        self.path = path
+        self.uri = f"serial:{path}"
+        self.faults = Faults()
+        self.requests = 0
+        self._shared = shared
+        self._latency = latency
+        self._on_request = on_request
         self._slow = firmware if latency.serial_s and isinstance(firmware, SlowFirmware) else None
         self._unplug_s: float | None = None
-        self._unplugged, self._serving = threading.Event(), threading.Lock()
+        self._unplugged = threading.Event()
+        self._serving = threading.Lock()
         self._is_too_soon: Callable[[], bool] = lambda: False
         self._give_up: Callable[[], None] = lambda: None
-        self._held, self._held_until_s = b"", 0.0
+        self._held = b""
+        self._held_until_s = 0.0
         self._master = self._plug_in()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
+        """Stop serving. `shared.stopping` must be set first."""
         self._thread.join()
         os.close(self._master)
 
     def disconnect(self, seconds: float) -> None:
+        """Unplug the device for `seconds`. The firmware keeps its state."""
         self._unplugged.clear()
         self._unplug_s = seconds
         self._unplugged.wait(1)
 
     def restart(self, seconds: float) -> None:
+        """Unplug the device for `seconds`, and restart its firmware."""
         self.disconnect(seconds)
         with self._shared.lock:
             self.firmware.power_on()
@@ -81,12 +100,18 @@ class SerialPort:
                 self._serving.release()
 
     def hold_replies(self, is_too_soon: Callable[[], bool], give_up: Callable[[], None]) -> None:
-        """A reply that is made too soon waits for `release_replies`, or goes after `give_up`."""
-        self._is_too_soon, self._give_up = is_too_soon, give_up
+        """Hold back any reply that is made while `is_too_soon()`, until `release_replies`.
+
+        If that does not come in time, `give_up` is called and the reply is sent anyway.
+        """
+        self._is_too_soon = is_too_soon
+        self._give_up = give_up
 
     def release_replies(self) -> None:
+        """Send the reply that was held back, if there is one."""
         with self._shared.lock:
-            reply, self._held = self._held, b""
+            reply = self._held
+            self._held = b""
         with suppress(OSError):
             self._send(reply)
 
@@ -102,7 +127,8 @@ class SerialPort:
         was_open = False
         while not self._shared.stopping.is_set():
             if (seconds := self._unplug_s) is not None:
-                self._unplug_s, was_open = None, False
+                self._unplug_s = None
+                was_open = False
                 with self._serving:
                     self.path.unlink()
                     os.close(self._master)
@@ -145,7 +171,9 @@ class SerialPort:
             started = shared.mark()
             reply = self.firmware.receive(data)
             if reply and self._is_too_soon():
-                self._held, self._held_until_s, reply = reply, time.monotonic() + _HOLD_S, b""
+                self._held = reply
+                self._held_until_s = time.monotonic() + _HOLD_S
+                reply = b""
         if self._slow:
             shared.delay(self._slow.busy_s, started)
         self._send(reply)

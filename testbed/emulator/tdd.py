@@ -1,4 +1,4 @@
-"""A Pluto's TDD engine, as far as it can hold the data path up. Its timing is not emulated."""
+"""A Pluto's TDD engine, as far as it can block the data path. Its timing is not emulated."""
 
 from functools import partial
 
@@ -7,9 +7,9 @@ from testbed.emulator.iio import (
     Attributes,
     IioChannel,
     IioDevice,
-    decimal,
+    parse_decimal,
+    parse_integer,
     stored,
-    whole,
 )
 
 _RX_SYNC, _TX_RESET = 1, 2  # what its channels drive; channel 0 is a pin
@@ -18,7 +18,11 @@ _COUNTS = "burst_count sync_external sync_internal sync_reset"
 
 
 class TddEngine:
-    """An idle channel rests at its polarity, which the core takes up only while it is enabled."""
+    """Gates the receive and transmit buffers.
+
+    An idle channel rests at its polarity. A new polarity takes effect only while the engine is
+    enabled.
+    """
 
     def __init__(self) -> None:
         self.changes = 0
@@ -28,14 +32,17 @@ class TddEngine:
 
     @property
     def lets_rx_start(self) -> bool:
+        """Whether the receive buffer gets the sync signal that starts it."""
         return self._pulses(_RX_SYNC) or self._resting[_RX_SYNC] == 1
 
     @property
     def lets_tx_run(self) -> bool:
+        """Whether the transmit buffer is out of reset."""
         return self._pulses(_TX_RESET) or self._resting[_TX_RESET] == 0
 
     def device(self) -> IioDevice:
-        attributes = {name: stored(0, whole) for name in _COUNTS.split()} | _times(_TIMES)
+        """Build the engine's IIO device."""
+        attributes = {name: stored(0, parse_integer) for name in _COUNTS.split()} | _times(_TIMES)
         attributes["enable"] = Attribute(lambda: int(self._is_enabled), self._enable)
         attributes["sync_soft"] = Attribute(lambda: 0, self._trigger)
         channels = []
@@ -51,16 +58,16 @@ class TddEngine:
         return self._is_running and bool(self._channels[number]["enable"])
 
     def _enable(self, text: str) -> None:
-        self._is_enabled = bool(whole(text, 0))
+        self._is_enabled = bool(parse_integer(text, 0))
         self._is_running &= self._is_enabled
         self._update()
 
     def _trigger(self, text: str) -> None:
-        self._is_running |= bool(whole(text, 0)) and self._is_enabled
+        self._is_running |= bool(parse_integer(text, 0)) and self._is_enabled
         self._update()
 
     def _set(self, number: int, name: str, text: str) -> None:
-        self._channels[number][name] = int(bool(whole(text, 0)))
+        self._channels[number][name] = int(bool(parse_integer(text, 0)))
         self._update()
 
     def _update(self) -> None:
@@ -71,4 +78,4 @@ class TddEngine:
 
 def _times(names: str) -> Attributes:
     units = ("ms", "raw")
-    return {f"{name}_{unit}": stored(0, decimal) for name in names.split() for unit in units}
+    return {f"{name}_{unit}": stored(0, parse_decimal) for name in names.split() for unit in units}

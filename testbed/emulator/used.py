@@ -1,4 +1,4 @@
-"""What other programs leave behind on a radio and on a Phaser's host."""
+"""The settings that other programs leave behind on a radio and on a Phaser's host."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,9 @@ from testbed.emulator.radio import EmulatedRadio
 
 # A device, a place on it in iiod's words, and what is written there.
 Write = tuple[str, str, str]
-_PHY, _DAC, _TDD = "ad9361-phy", "cf-ad9361-dds-core-lpc", "iio-axi-tdd-0"
+_PHY = "ad9361-phy"
+_DAC = "cf-ad9361-dds-core-lpc"
+_TDD = "iio-axi-tdd-0"
 
 ON_A_RADIO: dict[str, list[Write]] = {
     "fir": [
@@ -49,7 +51,8 @@ ON_A_PHASER: list[Write] = [
 ]
 
 
-def leave(context: Context, writes: Iterable[Write]) -> None:
+def apply_writes(context: Context, writes: Iterable[Write]) -> None:
+    """Write attributes directly, as an earlier client would have."""
     devices = {device.name: device for device in context.devices}
     for device, place, text in writes:
         write = devices[device].find(place.split()).write
@@ -58,8 +61,9 @@ def leave(context: Context, writes: Iterable[Write]) -> None:
 
 
 def use_radio(radio: EmulatedRadio, asleep: bool) -> None:
+    """Leave every awkward setting on a radio at once, and perhaps put it to sleep."""
     context = radio.context()
     for writes in (ON_A_RADIO | (ON_A_PLUTO if radio.is_pluto else {})).values():
-        leave(context, writes)
-    leave(context, ASLEEP if asleep else [])
+        apply_writes(context, writes)
+    apply_writes(context, ASLEEP if asleep else [])
     radio.chips[0].refuses_present_port = True

@@ -1,4 +1,4 @@
-"""The MS's end of the link."""
+"""The MS's end of the link, which sends commands to the BS and waits for its answers."""
 
 import secrets
 import time
@@ -27,7 +27,10 @@ _SENDS = 2  # a reconnection can lose a request, so it is repeated halfway to it
 
 
 class Client:
-    """`on_attachment` is given the bytes that a simulated BS adds to each reply."""
+    """A connection to the BS that has one request under way at a time.
+
+    `on_attachment` is given the bytes that a simulated BS adds to each reply.
+    """
 
     def __init__(
         self,
@@ -37,8 +40,10 @@ class Client:
         on_attachment: Callable[[bytes], None] | None = None,
     ) -> None:
         self.address = address
-        self._timeout_s, self._on_attachment = timeout_s, on_attachment
-        self._name, self._last_id = secrets.token_hex(8).encode(), 0
+        self._timeout_s = timeout_s
+        self._on_attachment = on_attachment
+        self._name = secrets.token_hex(8).encode()
+        self._last_id = 0
         self._request = b""
         # DEALER, because a REQ socket sticks after a lost reply.
         self._context = zmq.Context()
@@ -46,26 +51,31 @@ class Client:
         self._socket.linger = 0
         self._socket.rcvtimeo = max(1, round(1000 * timeout_s / _SENDS / 4))
         if keys:
-            self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+            self._socket.curve_publickey = keys.public
+            self._socket.curve_secretkey = keys.secret
             self._socket.curve_serverkey = keys.peer
         self._socket.connect(address)
 
     def close(self) -> None:
+        """Close the socket, and drop anything that is still unsent."""
         self._socket.close()
         self._context.term()
 
     def request(self, command: Command) -> Answer:
+        """Send a command and wait for its answer."""
         self.send(encoded(command))
         return self.answer()
 
     def send(self, command: bytes) -> None:
-        """The MS can do its own work before it waits for the `answer`."""
+        """Send an encoded command without waiting. Call `answer` for the reply."""
         self._last_id += 1
         self._request = REQUEST % (self._name, self._last_id, command)
         self._post()
 
     def answer(self) -> Answer:
-        started_s, sent = time.monotonic(), 1
+        """Wait for the answer to the last command, or raise LinkError after the timeout."""
+        started_s = time.monotonic()
+        sent = 1
         while not (answer := self._receive()):
             if time.monotonic() - started_s < self._timeout_s * sent / _SENDS:
                 continue
@@ -84,7 +94,7 @@ class Client:
             return  # the queue to an absent BS is full, and the deadline will tell
 
     def _receive(self) -> Answer | None:
-        """The answer to the latest request. Late replies to earlier ones are dropped."""
+        """Return the answer to the latest request, if it has come. Drop late replies to others."""
         try:
             payload, _, attachment = self._socket.recv().partition(b"\0")
         except zmq.Again:

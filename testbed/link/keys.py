@@ -14,12 +14,15 @@ _NODES = ("bs", "ms")
 
 
 class Keys(NamedTuple):
+    """One node's public and secret keys, and the other node's public key."""
+
     public: bytes
     secret: bytes
     peer: bytes
 
 
 def make_keys(folder: str | Path) -> list[Path]:
+    """Write a new key pair for each node into `folder`, and return the four files."""
     files = [
         Path(folder, f"{node}.{ending}") for node in _NODES for ending in ("key", "key_secret")
     ]
@@ -35,7 +38,7 @@ def make_keys(folder: str | Path) -> list[Path]:
 
 
 def load_keys(folder: Path, node: str) -> Keys:
-    """A node needs only its own secret file and the other node's public one."""
+    """Read one node's keys, from its own secret file and the other node's public file."""
     (other,) = set(_NODES) - {node}
     own = folder / f"{node}.key_secret"
     public, secret = _load(own)

@@ -1,4 +1,4 @@
-"""The BS's end of the link."""
+"""The BS's end of the link, which receives the MS's commands and answers them."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,8 @@ from testbed.link.messages import REPLY, Answer, Command, Envelope, encoded, par
 MAX_REQUEST_BYTES = 16_384
 _REMEMBERED_CLIENTS = 64
 _WAKE_MS = 50
-_SNDMORE, _RCVMORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
+_SNDMORE = int(zmq.SNDMORE)
+_RCVMORE = int(zmq.RCVMORE)
 
 
 class _OnlyThisKey:
@@ -26,7 +27,11 @@ class _OnlyThisKey:
 
 
 class Server:
-    """Applies each request once, and never one that is older than a client's latest."""
+    """Listens for commands. An address beyond this machine needs keys.
+
+    A repeated request is answered again but applied only once, and one that is older than a
+    client's latest is dropped.
+    """
 
     def __init__(self, address: str, keys: Keys | None = None) -> None:
         if keys is None and not is_loopback(address):
@@ -34,7 +39,8 @@ class Server:
         self._latest: dict[str, tuple[int, bytes]] = {}
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.ROUTER)
-        self._socket.linger, self._socket.rcvtimeo = 0, _WAKE_MS
+        self._socket.linger = 0
+        self._socket.rcvtimeo = _WAKE_MS
         self._socket.maxmsgsize = MAX_REQUEST_BYTES
         self._authenticator = self._admit_only(keys) if keys else None
         try:
@@ -49,6 +55,7 @@ class Server:
         self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
     def close(self) -> None:
+        """Stop listening."""
         if self._authenticator:
             self._authenticator.stop()
         self._socket.close()
@@ -57,7 +64,10 @@ class Server:
     def answer_one(
         self, handle: Callable[[str, Command], Answer], attachment: Callable[[], bytes]
     ) -> None:
-        """Serve a request, or return soon if none comes."""
+        """Serve one request with `handle`, or return soon if none comes.
+
+        `attachment` gives bytes to add to the reply. A simulated BS describes its signal in them.
+        """
         socket = self._socket
         try:
             sender = socket.recv()
@@ -90,7 +100,8 @@ class Server:
         authenticator = ThreadAuthenticator(self._context)
         authenticator.start()
         authenticator.configure_curve_callback("*", _OnlyThisKey(keys.peer))
-        self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+        self._socket.curve_publickey = keys.public
+        self._socket.curve_secretkey = keys.secret
         self._socket.curve_server = True
         return authenticator
 

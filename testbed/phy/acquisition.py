@@ -39,7 +39,8 @@ _ONE_SUBCARRIER = derotation(1.0 * _BLOCK / _KEPT, _KEPT)
 _NOMINATING_SHARE = 0.65
 _TONE_LIMIT = 3.0  # times the median magnitude of a block's spectrum
 
-_FINE_CFO_STEP, _FINE_DELAY_STEP = 0.2, 0.5
+_FINE_CFO_STEP = 0.2
+_FINE_DELAY_STEP = 0.5
 _FINE_CFOS = np.arange(-2, 3) * _FINE_CFO_STEP
 _FINE_DELAYS = np.arange(-4, 5) * _FINE_DELAY_STEP
 _FINE_RAMPS = delay_ramps(_FINE_DELAYS)
@@ -48,7 +49,7 @@ _STRONG_SCORE = 0.85
 
 
 class Peak(NamedTuple):
-    """`start` is the first sample after the cyclic prefix, with its fraction."""
+    """A PSS that was found. `start` is the fractional sample just after its cyclic prefix."""
 
     n_id_2: int
     start: float
@@ -62,7 +63,7 @@ def find_pss(
     sequences: Sequence[int] = (0, 1, 2),
     false_alarm: float = 1e-3,
 ) -> list[Peak]:
-    """Every PSS in `samples` (at `FFT_SIZE` samples a symbol), best match first.
+    """Find every PSS in `samples` (at `FFT_SIZE` samples a symbol), best match first.
 
     `false_alarm` is the chance that this call finds anything in samples that hold no PSS.
     """
@@ -85,7 +86,11 @@ def find_pss(
 
 
 def _without_ghosts(peaks: list[Peak]) -> list[Peak]:
-    """Cutting bins down mixes a strong PSS with its SSS, into a faint copy twice as far on."""
+    """Drop the false peaks that follow a very strong PSS.
+
+    Limiting the spectrum's bins mixes a strong PSS with its SSS. That makes a faint copy of the
+    PSS, twice as far on as the SSS.
+    """
     by_start = {(round(peak.start), peak.n_id_2): peak for peak in peaks}
 
     def is_ghost(peak: Peak) -> bool:
@@ -97,7 +102,7 @@ def _without_ghosts(peaks: list[Peak]) -> list[Peak]:
 
 
 class _Scratch(threading.local):
-    """Reused, because faulting in fresh pages would take a third of a short search."""
+    """Work arrays, which are reused because fresh memory would cost a third of a short search."""
 
     def __init__(self) -> None:
         # Rows a power of two apart would compete for the same cache lines.
@@ -114,7 +119,7 @@ _scratch = _Scratch()
 
 
 def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
-    """The middle of each overlapping block's spectrum, with tones and DC cut down."""
+    """Return the middle of each overlapping block's spectrum, with tones and DC limited."""
     whole = (len(samples) - FFT_SIZE) // _HOP
     rest = samples[whole * _HOP :]
     count = whole + (len(rest) > FFT_SIZE or not whole)
@@ -139,8 +144,12 @@ def _cleaned_spectra(samples: Complex, reach: int) -> Complex:
 def _nominate(
     band: Complex, reach: int, sequences: Sequence[int], threshold: float
 ) -> Iterator[Peak]:
-    """Every other frequency is correlated, and those between are interpolated from them."""
-    level, above = _scratch.level[: len(band)], _scratch.above[: len(band)]
+    """Yield candidate peaks on a grid of frequencies half a subcarrier apart.
+
+    Only every other frequency is correlated. Those between are interpolated from them.
+    """
+    level = _scratch.level[: len(band)]
+    above = _scratch.above[: len(band)]
 
     def correlate(n_id_2: int, step: int) -> Complex:
         low = (band.shape[1] - _KEPT) // 2 + step * _BINS_PER_STEP
@@ -157,7 +166,7 @@ def _nominate(
             yield Peak(n_id_2, block * _HOP + lag * _BLOCK / _KEPT, step / 2, excess)
 
     output = correlate(sequences[0], 0)
-    bar = _bar(level, threshold)
+    bar = _lag_thresholds(level, threshold)
     bar_between = bar * _BETWEEN if reach else bar
     for n_id_2 in sequences:
         for step in range(-reach, reach + 1, 2):
@@ -173,8 +182,12 @@ def _nominate(
                 yield from peaks(n_id_2, step - 1, bar_between)
 
 
-def _bar(level: Real, threshold: float) -> Real:
-    """What each lag must exceed: it follows the output, so a loud stretch hides no quiet PSS."""
+def _lag_thresholds(level: Real, threshold: float) -> Real:
+    """Return the level that the correlation must exceed at each lag.
+
+    It follows the local mean, so that a loud stretch of samples does not hide a quiet PSS
+    elsewhere.
+    """
     groups = level.reshape(-1, _LAG_GROUP) @ np.ones(_LAG_GROUP, np.float32)
     mean = groups.reshape(len(level), -1) @ _neighbourhoods()
     rayleigh_power = 4 / math.pi
@@ -187,7 +200,7 @@ def _bar(level: Real, threshold: float) -> Real:
 
 @cache
 def _neighbourhoods() -> Real:
-    """Groups x groups: averages the lags within a symbol or so of each group."""
+    """Return a matrix that averages the groups of lags within about a symbol of each group."""
     groups = _KEPT // _LAG_GROUP
     apart = np.abs((np.arange(groups)[:, None] - np.arange(groups) + 5) % groups - 5)
     return ((apart <= 5) / (11 * _LAG_GROUP)).astype(np.float32)
@@ -205,7 +218,8 @@ def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
         return
     n_id_2, starts, cfos, _ = zip(*candidates, strict=True)
     blocks, offsets = np.divmod(starts, _HOP)
-    rows, half = band[blocks.astype(int)], band.shape[1] // 2
+    rows = band[blocks.astype(int)]
+    half = band.shape[1] // 2
     spectra = np.zeros((len(rows), _BLOCK), np.complex64)
     spectra[:, -half:], spectra[:, :half] = rows[:, :half], rows[:, half:]
     openings = np.maximum(offsets.astype(int) - EARLY, 0)
@@ -216,8 +230,8 @@ def _refine(band: Complex, candidates: list[Peak]) -> Iterator[Peak]:
     trials *= np.array([_reference(*each) for each in delays])[:, None]
     for candidate, scores in zip(candidates, match_scores(trials, _FINE_RAMPS), strict=True):
         row, column = divmod(int(scores.argmax()), len(_FINE_DELAYS))
-        delay = (_summit(scores[row], column) - len(_FINE_DELAYS) // 2) * _FINE_DELAY_STEP
-        cfo = (_summit(scores[:, column], row) - len(_FINE_CFOS) // 2) * _FINE_CFO_STEP
+        delay = (_parabolic_peak(scores[row], column) - len(_FINE_DELAYS) // 2) * _FINE_DELAY_STEP
+        cfo = (_parabolic_peak(scores[:, column], row) - len(_FINE_CFOS) // 2) * _FINE_CFO_STEP
         yield Peak(
             candidate.n_id_2,
             candidate.start + delay,
@@ -236,8 +250,8 @@ def _reference(n_id_2: int, delay: float) -> Complex:
     return ssb.pss(n_id_2) * delay_ramps(np.array([delay]))[:, 0]
 
 
-def _summit(values: Real, index: int) -> float:
-    """Where the parabola through a maximum and its neighbours peaks."""
+def _parabolic_peak(values: Real, index: int) -> float:
+    """Interpolate the position of a maximum, with a parabola through it and its neighbours."""
     if not 0 < index < len(values) - 1:
         return index
     before, peak, after = values[index - 1 : index + 2].tolist()

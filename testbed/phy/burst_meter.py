@@ -27,7 +27,12 @@ _DISAGREEMENT = 1.6
 
 
 class Burst(NamedTuple):
-    """What one capture holds. `power` and `leftover`, which the fit leaves, are per subcarrier."""
+    """The burst in one capture.
+
+    `power` is the signal's, and `leftover` is what remains after the channel is fitted. Both are
+    per subcarrier. `cleaner_symbol` is 0 if the PSS has less left over than the SSS, and otherwise
+    1.
+    """
 
     has_pss: bool
     is_ours: bool  # our SSS follows the PSS
@@ -38,12 +43,16 @@ class Burst(NamedTuple):
 
 
 class Bursts(NamedTuple):
+    """The bursts of several captures, the sample at which each PSS starts, and the channel fits."""
+
     rows: list[Burst]
     starts: Index
     fit: Fit
 
 
 class BurstMeter:
+    """Measures the burst of one cell, at one frequency offset."""
+
     def __init__(self, cell_id: int, cfo_subcarriers: float) -> None:
         self.cfo_subcarriers = cfo_subcarriers
         sequences, self._filters = _references(cell_id)
@@ -51,6 +60,7 @@ class BurstMeter:
         self._derotation = derotation(cfo_subcarriers, PERIOD)
 
     def fit(self, captures: Complex) -> Bursts:
+        """Locate the PSS and SSS in each capture (rows x `CAPTURE`), and fit their channels."""
         spectra = fft.fft(captures[:, :PERIOD] * self._derotation, overwrite_x=True)
         matches = np.abs(fft.ifft(spectra[:, None] * self._filters, overwrite_x=True))
         # A product, so that a louder cell with the same PSS does not take our place.
@@ -60,10 +70,14 @@ class BurstMeter:
         return Bursts(list(rows), starts, fit)
 
     def cfo_error(self, bursts: Bursts, row: int) -> float:
+        """Estimate the frequency offset that is left in one capture, in subcarriers."""
         return self._symbols.cfo_error(bursts.fit, row, bursts.rows[row].cleaner_symbol)
 
     def noise(self, captures: Complex, bursts: Bursts) -> list[float]:
-        """Per subcarrier. Where lost samples have moved a symbol into a gap, the fit stands in."""
+        """Measure each capture's noise per subcarrier, in the gaps between its symbols.
+
+        Lost samples can move a symbol into a gap. The fit's leftover is then used instead.
+        """
         in_gaps = gap_noise(gaps_of(captures, bursts), self.cfo_subcarriers).tolist()
         return [
             burst.leftover if burst.is_ours and noise > _DISAGREEMENT * burst.leftover else noise
@@ -72,12 +86,14 @@ class BurstMeter:
 
 
 def gaps_of(captures: Complex, bursts: Bursts) -> Complex:
+    """Cut out the silent windows between each capture's symbols."""
     return _windows(captures, bursts.starts, GAP_OPENINGS, GAP_WINDOW)
 
 
 def _burst(scores: list[float], powers: list[float], leftovers: list[float]) -> Burst:
-    """Each argument has the PSS's value and the SSS's. A splice can spoil only one of the two."""
-    has_pss, cleaner = scores[0] > _PSS_THRESHOLD, int(leftovers[1] < leftovers[0])
+    """Combine the PSS's and the SSS's fits. Lost samples can spoil only one of the two."""
+    has_pss = scores[0] > _PSS_THRESHOLD
+    cleaner = int(leftovers[1] < leftovers[0])
     is_ours = has_pss and scores[1] > _SSS_THRESHOLD
     if leftovers[1 - cleaner] > _DISAGREEMENT * leftovers[cleaner]:
         # A window that lost samples have moved into a gap is clean too, but holds no symbol.
@@ -87,14 +103,14 @@ def _burst(scores: list[float], powers: list[float], leftovers: list[float]) -> 
 
 
 def _windows(captures: Complex, starts: Index, openings: Index, length: int) -> Complex:
-    """Rows x openings x `length` samples, taken from whichever period holds each whole."""
+    """Cut out rows x openings x `length` samples, each from the period that holds it whole."""
     firsts = (starts[:, None] + openings) % PERIOD + np.arange(0, captures.size, CAPTURE)[:, None]
     return captures.take(firsts[..., None] + np.arange(length))
 
 
 @cache
 def _references(cell_id: int) -> tuple[Real, Complex]:
-    """The PSS and SSS, and matched filters that both peak at the start of the PSS."""
+    """Return the PSS and SSS, and matched filters that both peak at the start of the PSS."""
     sequences = np.array([ssb.pss(cell_id % 3), ssb.sss(cell_id)])
     waves = np.zeros((2, PERIOD), np.complex64)
     for wave, sequence, start in zip(waves, sequences, (0, SSS_DELAY), strict=True):

@@ -19,7 +19,10 @@ _GROUPS = 336
 
 
 def cell_id_of(sss_window: Complex, pss: Peak, early: float, false_alarm: float) -> int | None:
-    """`sss_window` opens `early` samples before where an SSS would be. None if it holds none."""
+    """Decode the cell id from the SSS after a PSS, or return None if no SSS is there.
+
+    `sss_window` opens `early` samples before where the SSS would start.
+    """
     received = subcarriers(sss_window * derotation(pss.cfo_subcarriers))
     aligned = received * delay_ramps(np.array([early]))[:, 0]
     scores = match_scores(aligned, _sss_table(pss.n_id_2))

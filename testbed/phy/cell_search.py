@@ -27,7 +27,7 @@ _THREADS = min(os.cpu_count() or 1, 4)
 
 @dataclass(frozen=True)
 class Cell:
-    """A cell's strongest block. `pss_start` is its first sample after the cyclic prefix."""
+    """One synchronisation block of a cell. `pss_start` is the first sample after the prefix."""
 
     pci: int
     pss_start: int
@@ -47,7 +47,11 @@ def find_blocks(
     max_cfo_hz: float,
     inverted: bool,
 ) -> Iterator[Cell]:
-    """Every block in the `count` samples that `read(start, length)` gives."""
+    """Yield every synchronisation block in the `count` samples that `read(start, length)` gives.
+
+    `offset_hz` is where the block is, from the recording's centre. With `inverted`, the spectrum is
+    mirrored before it is searched.
+    """
     scs_hz = scs_khz * 1e3
     ratio = rate_hz / ssb.sample_rate_hz(scs_hz)
     size = fft.next_fast_len(min(round(_PIECE * ratio), _MAX_INPUT_PIECE))
@@ -90,6 +94,7 @@ def find_blocks(
 
 
 def strongest_per_cell(blocks: Iterator[Cell]) -> list[Cell]:
+    """Keep each cell's strongest block, and list the strongest cell first."""
     best: dict[int, Cell] = {}
     for block in blocks:
         if block.pci not in best or block.power_dbfs > best[block.pci].power_dbfs:
@@ -106,14 +111,15 @@ def _channelise(piece: Complex, size: int, centre_bin: int, kept: int) -> Comple
 
 
 def _identify(samples: Complex, peak: Peak) -> tuple[int, float, float, float] | None:
-    """The cell id, frequency offset, SNR and power of a PSS, if an SSS follows it."""
+    """Return the cell id, frequency offset, SNR and power of a PSS, if an SSS follows it."""
     opening = max(round(peak.start) - EARLY, 0)
     sss_window = samples[opening + SSS_DELAY :][:FFT_SIZE]
     if len(sss_window) < FFT_SIZE:
         return None
     if (cell_id := cell_id_of(sss_window, peak, peak.start - opening, 1e-3)) is None:
         return None
-    cfo, window = peak.cfo_subcarriers, samples[None, opening : opening + FFT_SIZE]
+    cfo = peak.cfo_subcarriers
+    window = samples[None, opening : opening + FFT_SIZE]
     for _ in range(2):
         meter = SymbolMeter(ssb.pss(peak.n_id_2), cfo)
         fit = meter.fit(window)

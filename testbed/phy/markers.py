@@ -21,13 +21,14 @@ _CONTRAST = 1.5
 
 
 def pace_for(rate_hz: float) -> Pace:
+    """Return the shortest gap and dwell that `find_beams` can work with at a sample rate."""
     guards_s = 2 * _guard(rate_hz) / rate_hz
     quiet_s = max(_QUIET_S, _STRETCH * _BLOCK / rate_hz)
     return Pace(gap_s=quiet_s + guards_s, dwell_s=CAPTURE / rate_hz + guards_s)
 
 
 def find_beams(samples: Complex, switched_s: Real, rate_hz: float) -> Index | None:
-    """Where each beam's `CAPTURE` samples start, or None if the gaps do not prove it.
+    """Return where each beam's `CAPTURE` samples start, or None if a gap cannot be found.
 
     `switched_s` has a row for each gap: when the array went off, and when it came on again.
     """
@@ -52,9 +53,10 @@ def find_beams(samples: Complex, switched_s: Real, rate_hz: float) -> Index | No
 
 
 def _best_shift(power: Real, off: Index, on: Index, gap: int, dwell: int, places: int) -> int:
-    """Puts the gaps where it is quiet, and both ends of each dwell where it is not."""
+    """Find the delay that puts the gaps on quiet samples, and each dwell's ends on loud ones."""
     level = np.log(np.minimum(power, np.median(power[::7])))  # a strong beam gets no extra say
-    in_gap, at_end = 2 * _means(level, gap), _means(level, _STRETCH)
+    in_gap = 2 * _means(level, gap)
+    at_end = _means(level, _STRETCH)
     contrast = np.zeros(places)
     for first in off.tolist():
         contrast -= in_gap[first : first + places]

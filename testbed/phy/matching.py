@@ -19,16 +19,17 @@ _BINS = SUBCARRIERS % FFT_SIZE
 
 
 def subcarriers(windows: Complex) -> Complex:
+    """Transform windows of samples, and keep the 127 subcarriers of the PSS and SSS."""
     return fft.fft(windows)[..., _BINS]
 
 
 def derotation(cfo_subcarriers: float | Real, count: int = FFT_SIZE) -> Complex:
-    """What to multiply samples by to remove each frequency offset."""
+    """Return what to multiply `count` samples by, to remove each frequency offset."""
     return phasors(np.multiply.outer(cfo_subcarriers, np.arange(count) * (-2 * np.pi / FFT_SIZE)))
 
 
 def delay_ramps(delays: Real) -> Complex:
-    """Subcarriers x delays: what undoes each delay, in samples."""
+    """Return the phase ramps (subcarriers x delays) that undo delays given in samples."""
     return phasors(np.outer(SUBCARRIERS, delays) * (2 * np.pi / FFT_SIZE))
 
 
@@ -42,10 +43,11 @@ def match_scores(received: Complex, references: Complex) -> Real:
 
 
 def score_threshold(false_alarm: float, trials: float, free_axes: int = 0) -> float:
-    """The score that noise exceeds with probability `false_alarm` in `trials` resolution cells.
+    """Return the score that noise exceeds with probability `false_alarm` in `trials` cells.
 
-    Maximising over a continuous axis (timing, frequency) finds more peaks than one a cell: by
-    Rice's formula, sqrt(pi T / 3) times as many at a threshold of T times the noise.
+    Maximising over a continuous axis (timing, frequency) finds more peaks than one in each
+    resolution cell. By Rice's formula, each of the `free_axes` gives sqrt(pi T / 3) times as many,
+    at a threshold of T times the noise.
     """
     level = math.log(trials / false_alarm)
     level += free_axes / 2 * math.log(math.pi * level / 3)

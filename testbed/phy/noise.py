@@ -28,7 +28,7 @@ _AGREEMENT = 0.4  # over four standard deviations of one capture's estimate
 
 
 def gap_noise(windows: Complex, cfo_subcarriers: float) -> Real:
-    """The noise a subcarrier in each capture's `windows`, less any bins that hold a tone."""
+    """Measure each capture's noise per subcarrier in `windows`, leaving out bins with a tone."""
     band = _BAND + round(cfo_subcarriers * GAP_WINDOW / FFT_SIZE)
     spectra = fft.fft(windows * _TAPER, overwrite_x=True)[..., band]
     powers = np.sort(np.square(np.abs(spectra)).sum(axis=1))
@@ -37,21 +37,26 @@ def gap_noise(windows: Complex, cfo_subcarriers: float) -> Real:
 
 
 class NoiseFloor:
-    """Pools recent captures' noise, which is what makes a single capture's SNR uncertain."""
+    """The median noise of recent captures.
+
+    Most of the uncertainty in one capture's SNR comes from its noise estimate, so pooling helps.
+    """
 
     def __init__(self) -> None:
         self.level: float | None = None
         self._recent: deque[float] = deque(maxlen=_POOLED)
 
     def add(self, noise: list[float]) -> None:
+        """Add the noise of some captures to the pool."""
         if noise:
             self._recent.extend(noise)
             self.level = sorted(self._recent)[len(self._recent) // 2]
 
-    def steadied(self, noise: float, leftover: float) -> float:
-        """The pooled figure if `noise` agrees with it. Otherwise the noise has really changed.
+    def best_estimate(self, noise: float, leftover: float) -> float:
+        """Choose the noise for a capture's SNR: the pooled level, unless `noise` clearly differs.
 
-        A rise must also show in `leftover`, which is what fitting the symbols left.
+        A rise counts only if it also shows in `leftover`, which is what remains after the symbols
+        are fitted.
         """
         if self.level is None:
             return noise

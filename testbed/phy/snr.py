@@ -20,13 +20,17 @@ _NEAR_PEAK = delay_ramps(EARLY + np.array([-1 / 3, 0, 1 / 3]))
 
 @cache
 def _channel_basis() -> Complex:
-    """Orthonormal columns that span every delay within the cyclic prefix to -60 dB."""
+    """Return orthonormal columns that span every delay within the cyclic prefix, to -60 dB."""
     vectors, strengths, _ = np.linalg.svd(delay_ramps(np.arange(0, CP + 0.1, 0.25)).conj())
     return np.ascontiguousarray(vectors[:, : np.count_nonzero(strengths > 1e-3 * strengths[0])])
 
 
 class Fit(NamedTuple):
-    """One value, or one row of subcarriers, for each window."""
+    """The channel fitted to some windows, with one value or one row of subcarriers for each.
+
+    `score` is how well the known sequence matches. `channel` is the raw estimate, and `smoothed` is
+    the part of it that fits in the cyclic prefix.
+    """
 
     score: Real
     power: Real
@@ -46,7 +50,8 @@ class SymbolMeter:
         self._sequences = sequences
         self._derotation = derotation(cfo_subcarriers)
         basis = _channel_basis()
-        self._to_taps, self._from_taps = basis.conj(), basis.T
+        self._to_taps = basis.conj()
+        self._from_taps = basis.T
         # The receiver's DC offset is fitted along with the channel. Subtracting the window's mean
         # instead would take a subcarrier's worth of signal with it and cap SNR near 21 dB.
         self._dc = subcarriers(self._derotation) * sequences
@@ -54,9 +59,11 @@ class SymbolMeter:
         self._to_dc = unexplained / (energy(unexplained)[..., None] + np.float32(1e-3))
 
     def fit(self, windows: Complex) -> Fit:
+        """Fit the channel in each window, and split its power into signal and noise."""
         channel = subcarriers(windows * self._derotation) * self._sequences
         channel -= np.vecdot(self._to_dc, channel)[..., None] * self._dc
-        shape, channel = channel.shape[:-1], channel.reshape(-1, LENGTH)
+        shape = channel.shape[:-1]
+        channel = channel.reshape(-1, LENGTH)
         taps = channel @ self._to_taps
         smoothed = taps @ self._from_taps
         noise = energy(channel - smoothed) / (LENGTH - taps.shape[1] - 1) + 1e-30
@@ -71,7 +78,10 @@ class SymbolMeter:
         )
 
     def cfo_error(self, fit: Fit, *window: int) -> float:
-        """The offset left in one window, in subcarriers: the turn from one half to the other."""
+        """Estimate the frequency offset that is left in one window, in subcarriers.
+
+        It shows as a change of phase from the symbol's first half to its second.
+        """
         grid = np.zeros((2, FFT_SIZE), np.complex64)
         sequence = self._sequences[window[1:]]
         grid[:, SUBCARRIERS] = np.array([fit.channel[window], fit.smoothed[window]]) * sequence
@@ -81,4 +91,5 @@ class SymbolMeter:
 
 
 def energy(rows: Complex) -> Real:
+    """Return the sum of squared magnitudes along the last axis."""
     return np.vecdot(rows, rows).real

@@ -25,6 +25,7 @@ SYMBOL_RMS = 0.25
 
 
 def sample_rate_hz(scs_hz: float) -> float:
+    """Return the sample rate that the testbed uses for a subcarrier spacing."""
     return FFT_SIZE * scs_hz
 
 
@@ -37,12 +38,12 @@ def _m_sequence(tap: int, first: tuple[int, ...]) -> Real:
 
 
 def pss(n_id_2: int) -> Real:
-    """7.4.2.2.1."""
+    """Return the 127 values of one of the three PSS sequences (7.4.2.2.1)."""
     return np.roll(_m_sequence(4, (0, 1, 1, 0, 1, 1, 1)), -43 * n_id_2)
 
 
 def sss(cell_id: int) -> Real:
-    """7.4.2.3.1."""
+    """Return the 127 values of a cell's SSS sequence (7.4.2.3.1)."""
     n_id_1, n_id_2 = divmod(cell_id, 3)
     first = (1, 0, 0, 0, 0, 0, 0)
     m0, m1 = 15 * (n_id_1 // 112) + 5 * n_id_2, n_id_1 % 112
@@ -50,14 +51,14 @@ def sss(cell_id: int) -> Real:
 
 
 def symbol(sequence: Real) -> Complex:
-    """The OFDM symbol that carries `sequence`, without its cyclic prefix."""
+    """Return the OFDM symbol that carries `sequence`, without its cyclic prefix."""
     grid = np.zeros(FFT_SIZE, np.complex64)
     grid[SUBCARRIERS] = sequence
     return np.fft.ifft(grid) * np.float32(SYMBOL_RMS * FFT_SIZE / np.sqrt(LENGTH))
 
 
 def burst(cell_id: int) -> Complex:
-    """One period: PSS and SSS in symbols 0 and 2 of a block whose PBCH is left empty."""
+    """Return one period of the BS's signal: PSS and SSS in symbols 0 and 2, and no PBCH."""
     samples = np.zeros(PERIOD, np.complex64)
     for start, sequence in ((0, pss(cell_id % 3)), (SSS_DELAY, sss(cell_id))):
         body = symbol(sequence)

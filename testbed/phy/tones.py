@@ -1,4 +1,4 @@
-"""Subtracts carriers from captures, so that one costs only its own sliver of the band.
+"""Subtracts interfering tones from captures, so that each costs only a sliver of the band.
 
 Left in, a tone between two subcarriers would leak into all of them.
 """
@@ -16,7 +16,7 @@ _MOST_TONES = 6
 
 
 def without_tones(captures: Complex) -> Complex:
-    """`captures` (rows x time) less their DC and any tones."""
+    """Return `captures` (rows x time) with their DC offset and any tones removed."""
     cleaned = captures - captures.sum(axis=1, keepdims=True) * np.float32(1 / captures.shape[1])
     for row in _has_tone(fft.fft(cleaned[:, :PERIOD])).nonzero()[0]:
         samples = captures[row].copy()  # taking out the mean would bend a tone near DC

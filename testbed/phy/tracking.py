@@ -30,13 +30,17 @@ _RETUNE_SUBCARRIERS = 0.002  # leaks less than -48 dB between subcarriers
 # A miss this much louder than earlier misses may be the burst on another frequency.
 _LOUD = 1.15
 _MISSES_BETWEEN_SEARCHES = 256
-_JAMMED, _LEFT_OVER = 2.5, 1.6
+_JAMMED = 2.5
+_LEFT_OVER = 1.6
 # Noise is even from block to block. A burst of 3 dB SNR makes one twice as loud as another.
-_BLOCK, _UNEVEN = 128, 2.0
+_BLOCK = 128
+_UNEVEN = 2.0
 
 
 class Measurement(NamedTuple):
-    """Powers are in the PSS's band, against full scale at the bench's own gain.
+    """The status, SNR and powers of one capture.
+
+    Powers are in the PSS's band, against full scale at the bench's own gain.
 
     `power` is near 0 without a PSS. `noise` is None where this capture could not measure it.
     `is_clean` is false if either symbol holds more than the noise that the gaps show.
@@ -51,24 +55,30 @@ class Measurement(NamedTuple):
 
     @property
     def power_dbfs(self) -> float | None:
+        """The signal's power in dB against full scale, or None if our burst was not found."""
         return None if self.snr_db is None else round(10 * math.log10(self.power), 2)
 
 
 class Tracker:
+    """Measures captures, while it acquires and tracks the frequency offset of one cell."""
+
     def __init__(self, cell_id: int, max_cfo_subcarriers: float) -> None:
         self.acquisitions = 0
         self.cfo_subcarriers = 0.0
-        self._cell_id, self._max_cfo = cell_id, max_cfo_subcarriers
+        self._cell_id = cell_id
+        self._max_cfo = max_cfo_subcarriers
         self._variance = _UNKNOWN_VARIANCE
-        self._floor, self._quiet_energy = NoiseFloor(), 0.0
+        self._floor = NoiseFloor()
+        self._quiet_energy = 0.0
         self._misses = 0
         self._tune()
 
     def measure(self, captures: Complex, backoff_db: float = 0) -> list[Measurement]:
-        """One for each row of `captures` (rows x `CAPTURE`), taken `backoff_db` below the gain.
+        """Measure each row of `captures` (rows x `CAPTURE`).
 
-        A receiver is noisier at less gain, so such captures are set against the noise at full
-        gain. That keeps their SNR in the order of their power.
+        `backoff_db` is how far the RX gain was lowered for them. A receiver is noisier at less
+        gain, so such captures are compared with the noise at full gain. That keeps their SNRs in
+        the same order as their powers.
         """
         clipped = _is_clipped(captures)
         cleaned = without_tones(captures)
@@ -93,11 +103,12 @@ class Tracker:
     def _measurement(
         self, found: tuple[Status, int | None], burst: Burst, noise: float, backoff_db: float
     ) -> Measurement:
-        (status, other_cell_id), scale = found, 10 ** (backoff_db / 10)
+        (status, other_cell_id) = found
+        scale = 10 ** (backoff_db / 10)
         # Less gain never adds noise against full scale, so more than at full gain is from outside.
         is_jammed = min(noise, burst.leftover) > _JAMMED * (self._floor.level or 0)
         if status in SOUND and not backoff_db:
-            floor = self._floor.steadied(noise, burst.leftover)
+            floor = self._floor.best_estimate(noise, burst.leftover)
             own_noise = floor * _TO_FULL_SCALE
         elif status in SOUND and is_jammed:
             floor, own_noise = noise * scale, noise * scale * _TO_FULL_SCALE
@@ -136,7 +147,7 @@ class Tracker:
         return bursts
 
     def _update_frequency(self, error: float, snr: float) -> float:
-        """One Kalman step. Returns how far the meter was retuned."""
+        """Take one Kalman step on the frequency offset. Return how far the meter was retuned."""
         surprise = self._meter.cfo_subcarriers + error - self.cfo_subcarriers
         noise = _VARIANCE_AT_UNIT_SNR / snr
         self._variance += _DRIFT_VARIANCE
@@ -162,14 +173,15 @@ class Tracker:
                 for cell_id, cfo_subcarriers in self._cells(misses[row], [self._cell_id % 3]):
                     if cell_id == self._cell_id:
                         self.acquisitions += 1
-                        self.cfo_subcarriers, self._variance = cfo_subcarriers, _UNKNOWN_VARIANCE
+                        self.cfo_subcarriers = cfo_subcarriers
+                        self._variance = _UNKNOWN_VARIANCE
                         self._tune()
                         return True
         self._learn_quiet(energies)
         return False
 
     def _cells(self, capture: Complex, sequences: Sequence[int]) -> Iterator[tuple[int, float]]:
-        """The id and frequency offset of each cell that repeats a burst as ours does."""
+        """Yield the id and frequency offset of each cell that repeats a burst as ours does."""
         for peak in find_pss(capture, self._max_cfo, sequences, 1e-5):
             start = round(peak.start)
             window = capture[(start + SSS_DELAY - EARLY) % PERIOD :][:FFT_SIZE]
@@ -189,6 +201,6 @@ def _is_clipped(rows: Complex) -> list[bool]:
 
 
 def _has_quiet_gaps(captures: Complex, bursts: Bursts) -> list[bool]:
-    """A burst that clips still shows the noise, unless something else clips in its gaps too."""
+    """Tell which captures hold our burst and do not clip in its gaps, and so show the noise."""
     clipped = _is_clipped(gaps_of(captures, bursts).reshape(len(captures), -1))
     return [burst.is_ours and not clips for burst, clips in zip(bursts.rows, clipped, strict=True)]

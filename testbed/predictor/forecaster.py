@@ -1,4 +1,4 @@
-"""The LSTM as a forecaster: from the last few whole sweeps to the best beam some steps on."""
+"""The LSTM as a forecaster, which predicts the best beam some steps ahead from recent sweeps."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,22 +13,28 @@ from testbed.core.readings import Grid
 from testbed.predictor.network import HIDDEN, BeamLstm
 from testbed.predictor.optimiser import optimise, seeded
 
-_WINDOW, _BATCH = 6, 128
+_WINDOW = 6
+_BATCH = 128
 _SOFTNESS_DB = 0.1  # one step ahead, a beam this far below the best counts 1/e as much
 _JITTER_DB = 0.1
-_SCALE_DB, _DEPTH_DB = 3.0, 30.0
+_SCALE_DB = 3.0
+_DEPTH_DB = 30.0
 
 
 class Forecaster(BeamLstm):
+    """A network that scores every pair for a future step, from the last six whole sweeps."""
+
     def __init__(self, grid: Grid) -> None:
         super().__init__(grid, features=2 * grid.bs_beams * grid.ms_beams + 2)
         self.persistence = nn.Linear(HIDDEN, _WINDOW)
 
     def forward(self, windows_db: Tensor, ahead: Tensor) -> Tensor:
-        """`windows_db` is batch x `_WINDOW` x pairs, oldest first."""
+        """Score each pair `ahead` steps on. `windows_db` is batch x time x pairs, oldest first."""
         peak_db, best = windows_db.max(dim=2, keepdim=True)
-        pairs, below = self.pair_at(best[..., 0]), (windows_db - peak_db).clamp(min=-_DEPTH_DB)
-        centre, shape = pairs[:, -1], (below / _SCALE_DB).exp()
+        pairs = self.pair_at(best[..., 0])
+        below = (windows_db - peak_db).clamp(min=-_DEPTH_DB)
+        centre = pairs[:, -1]
+        shape = (below / _SCALE_DB).exp()
         centred = self.shifted(shape.flatten(0, 1), -centre.repeat_interleave(_WINDOW, dim=0))
         features = [self._waves(pairs, centre), shape, centred.view_as(shape)]
         features += [(peak_db - peak_db[:, -1:]) / _SCALE_DB]
@@ -41,7 +47,7 @@ class Forecaster(BeamLstm):
         return self._head(memory[0], centre) + lasting
 
     def scores(self, episode: Real, ahead: int) -> Real:
-        """Steps x pairs. Each row uses its own step and earlier ones only."""
+        """Score every pair at each step of an episode, from that step and earlier ones only."""
         sweeps = torch.from_numpy(episode).flatten(1)
         with torch.no_grad(), seeded(0):
             parts = [
@@ -58,6 +64,7 @@ def _windows(sweeps: Tensor, now: Tensor, first: Tensor) -> Tensor:
 def fit_forecaster(
     episodes: Sequence[Real], horizons: Sequence[int], steps: int, seed: int, emit: Emit
 ) -> Forecaster:
+    """Train one forecaster for all `horizons`, on episodes of steps x BS x MS beams in dB."""
     sweeps = torch.from_numpy(np.concatenate(episodes)).flatten(1)
     edges = np.cumsum([0, *map(len, episodes)]).tolist()
     cases = torch.tensor(

@@ -13,11 +13,13 @@ from testbed.predictor.network import Ranker
 from testbed.predictor.optimiser import seeded
 from testbed.predictor.setup import Setup
 
-_FORMAT, _FORMAT_VERSION = "beam-testbed lstm", 2
+_FORMAT = "beam-testbed lstm"
+_FORMAT_VERSION = 2
 _REMEDY = "give a model that `testbed train` or `testbed run` made"
 
 
 def save_model(file: Path, network: Ranker, setup: Setup) -> None:
+    """Write a ranker's weights, labelled with the set-up that it was trained on."""
     # One entry: safetensors orders several at random, and equal models should be equal files.
     labels = {"format_version": _FORMAT_VERSION, **setup.model_dump()}
     content = safetensors.torch.save(network.state_dict(), {_FORMAT: json.dumps(labels)})
@@ -25,6 +27,7 @@ def save_model(file: Path, network: Ranker, setup: Setup) -> None:
 
 
 def setup_of(file: Path) -> Setup:
+    """Read the set-up that a model was trained on, without loading its weights."""
     with reading(file, _REMEDY, SafetensorError, ValueError, TypeError):
         file.open("rb").close()  # safetensors words a folder or a missing file poorly
         with safe_open(file, "pt") as stored:
@@ -36,7 +39,7 @@ def setup_of(file: Path) -> Setup:
 
 
 def load_model(file: Path, grid: Grid) -> Ranker:
-    """The caller has checked its setup."""
+    """Load a ranker and check its weights. The caller must first check `setup_of(file)`."""
     with seeded(0):  # a new network draws its weights, and the user's generator must not move
         network = Ranker(grid)
     with reading(file, _REMEDY, SafetensorError, ValueError), safe_open(file, "pt") as stored:

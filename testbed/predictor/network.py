@@ -20,7 +20,7 @@ _NEAR = 3  # a reading moves the scores of pairs up to this many beams from it
 
 
 class State(NamedTuple):
-    """A batch of searches in progress."""
+    """What the network remembers of a batch of searches in progress."""
 
     failed: Tensor
     hidden: Tensor
@@ -29,11 +29,12 @@ class State(NamedTuple):
 
 
 class BeamLstm(nn.Module):
-    """Tokens in, a score for every pair out. Recovery and forecasting differ in their tokens."""
+    """The layers that recovery and forecasting share: tokens in, and a score for every pair out."""
 
     def __init__(self, grid: Grid, features: int) -> None:
         super().__init__()
-        self.grid, self._pairs = grid, grid.bs_beams * grid.ms_beams
+        self.grid = grid
+        self._pairs = grid.bs_beams * grid.ms_beams
         self.embed = nn.Linear(8 * len(_HARMONICS) + features, HIDDEN)
         self.lstm = nn.LSTMCell(HIDDEN, HIDDEN)
         self.dropout = nn.Dropout(0.2)
@@ -44,14 +45,15 @@ class BeamLstm(nn.Module):
         self._steps = torch.arange(grid.bs_beams), torch.arange(grid.ms_beams)
 
     def pair_at(self, index: Tensor) -> Tensor:
+        """Convert flat pair indices to (BS beam, MS beam)."""
         return torch.stack([index // self.grid.ms_beams, index % self.grid.ms_beams], dim=-1)
 
     def shifted(self, maps: Tensor, by: Tensor) -> Tensor:
-        """Each row of `maps` (one value a pair), rotated by its own number of BS and MS beams."""
+        """Rotate each row of `maps` (one value a pair) by its own number of BS and MS beams."""
         return maps.gather(1, self._around(-by, *self._steps))
 
     def _waves(self, pairs: Tensor, centre: Tensor) -> Tensor:
-        """Fourier features of sequences of pairs, both absolute and relative to `centre`."""
+        """Encode sequences of pairs as Fourier features, both absolute and relative to `centre`."""
         both = torch.stack([pairs, pairs - centre[:, None]], dim=2)
         angles = (both[..., None] * self._radians).flatten(2)
         return torch.cat([angles.sin(), angles.cos()], dim=2)
@@ -67,6 +69,8 @@ class BeamLstm(nn.Module):
 
 
 class Ranker(BeamLstm):
+    """The recovery network, which ranks the pairs to probe after a trigger."""
+
     def __init__(self, grid: Grid) -> None:
         super().__init__(grid, features=4)
         self.nearby = nn.Linear(HIDDEN, (2 * _NEAR + 1) ** 2)
@@ -74,8 +78,9 @@ class Ranker(BeamLstm):
         self._near_steps = torch.arange(-_NEAR, _NEAR + 1)
 
     def begin(self, context: Tensor) -> State:
-        """`context` is searches x `CONTEXT` x 4, and ends with the failed pair."""
-        failed, count = context[:, -1, :2].long(), len(context)
+        """Start searches from their history: searches x `CONTEXT` x 4, the failed pair last."""
+        failed = context[:, -1, :2].long()
+        count = len(context)
         inputs = self._inputs(context, failed, is_probe=0)
         memory = self.lstm(inputs[:, 0])
         for step in range(1, CONTEXT):
@@ -89,6 +94,7 @@ class Ranker(BeamLstm):
         return State(failed, memory[0], memory[1], evidence)
 
     def miss(self, state: State, index: Tensor, level_db: Tensor) -> State:
+        """Update searches after a probe of the pair at `index` read an unusable `level_db`."""
         pair = self.pair_at(index)
         token = torch.cat([pair, level_db[:, None], torch.zeros(len(pair), 1)], dim=1)
         inputs = self._inputs(token[:, None], state.failed, is_probe=1)[:, 0]
@@ -98,10 +104,13 @@ class Ranker(BeamLstm):
         return State(state.failed, hidden, cell, evidence.scatter(1, index[:, None], -math.inf))
 
     def scores(self, state: State) -> Tensor:
+        """Score every pair as the next to probe. Pairs that were already tried get -inf."""
         return self._head(state.hidden, state.failed) + state.evidence
 
     def _inputs(self, tokens: Tensor, failed: Tensor, is_probe: int) -> Tensor:
-        pairs, level_db, age_s = tokens[..., :2], tokens[..., 2:3], tokens[..., 3:]
+        pairs = tokens[..., :2]
+        level_db = tokens[..., 2:3]
+        age_s = tokens[..., 3:]
         features = [self._waves(pairs, failed), level_db / 5, torch.log1p(age_s.clamp(min=0))]
         features += [level_db > FLOOR_DB, torch.full_like(age_s, is_probe)]
         return self.embed(torch.cat(features, dim=2) * (age_s >= 0)).relu()

@@ -23,7 +23,7 @@ _REMEDY = "save a UTF-8 CSV whose header has episode, and beam_0, beam_1 and so 
 
 
 def read_sweep_log(file: Path) -> list[Real]:
-    """One array an episode: steps x BS beams x MS beams, in dB."""
+    """Read a .npz or CSV sweep log, as an array of steps x BS x MS beams in dB for each episode."""
     if file.suffix.lower() == ".npz":
         power_db, episode = read_arrays(file, "sweep log", ("power_db", "episode")).values()
     else:
@@ -62,7 +62,8 @@ def _read_csv(file: Path) -> tuple[Real, NDArray[Any]]:
     rows = rows_from_header(file, "a header with beam columns", _is_header, _REMEDY)
     _, header = next(rows)
     beams = sorted((beam, at) for at, cell in enumerate(header) if (beam := _beam_of(cell)))
-    found, ends = [beam for beam, _ in beams], list(zip(*(beam for beam, _ in beams), strict=True))
+    found = [beam for beam, _ in beams]
+    ends = list(zip(*(beam for beam, _ in beams), strict=True))
     spans = [range(min(end), min(max(end) + 1, min(end) + len(beams))) for end in ends]
     if len(spans[0]) * len(spans[1]) != len(found) or found != list(product(*spans)):
         names = [header[at] for _, at in beams]
@@ -71,16 +72,16 @@ def _read_csv(file: Path) -> tuple[Real, NDArray[Any]]:
     if "episode" not in names:
         remedy = "add one that changes where the recording breaks, or holds 0 throughout"
         raise bad_value(file, "the episode column", None, remedy)
-    episode_at, episodes, powers = names.index("episode"), [], []
+    episode_at = names.index("episode")
+    episodes = []
+    powers = []
     for line, row in rows:
         if not row[episode_at]:
             raise bad_value(file, f"episode on line {line}", None, "fill it in on every row")
         episodes.append(row[episode_at].lower())
         powers.append(np.array([number_in(row[at]) for _, at in beams], np.float32))
         if not (sound := np.abs(powers[-1]) <= _LIMIT_DB).all():
-            at, remedy = (
-                beams[sound.argmin()][1],
-                f"write dB within {_LIMIT_DB} of 0, not linear power",
-            )
+            at = beams[sound.argmin()][1]
+            remedy = f"write dB within {_LIMIT_DB} of 0, not linear power"
             raise bad_value(file, f"{header[at].strip()} on line {line}", row[at] or None, remedy)
     return np.array(powers).reshape(len(powers), *map(len, spans)), np.array(episodes)

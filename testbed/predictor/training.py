@@ -20,6 +20,7 @@ _MARGIN_DB = 2.0  # a pair with margin lasts longer, so it is a better answer
 
 
 def fit(examples: Sequence[Example], grid: Grid, steps: int, seed: int, emit: Emit) -> Ranker:
+    """Train a new ranker on Mode I's examples. The same seed gives the same model."""
     with seeded(seed):
         network = Ranker(grid)
 
@@ -32,14 +33,19 @@ def fit(examples: Sequence[Example], grid: Grid, steps: int, seed: int, emit: Em
 
 
 def training_loss(network: Ranker, batch: Sequence[Example]) -> Tensor:
+    """Return the loss of searching a batch of examples, each varied at random."""
     context = torch.from_numpy(np.stack([example.context for example in batch]))
     levels_db = torch.from_numpy(np.stack([example.levels_db.ravel() for example in batch]))
-    context, levels_db = _varied(network, context, levels_db)
+    context, levels_db = _augmented(network, context, levels_db)
     return _search_loss(network, _off_peak(network, context, levels_db), levels_db)
 
 
 def _off_peak(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
-    """Mode I serves on the best pair, but Mode II on the first usable, which is often beside it."""
+    """Move some failed pairs to a neighbour of the best pair.
+
+    Mode I serves on the best pair. Mode II serves on the first usable one, which is often beside
+    it.
+    """
     aside = torch.randint(-1, 2, (len(context), 2))
     failed = (context[:, -1, :2].long() + aside) % torch.tensor(network.grid)
     level_db = levels_db.gather(1, failed[:, :1] * network.grid.ms_beams + failed[:, 1:])[:, 0]
@@ -49,8 +55,8 @@ def _off_peak(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
     return context
 
 
-def _varied(network: Ranker, context: Tensor, levels_db: Tensor) -> tuple[Tensor, Tensor]:
-    """The same failures, up to a beam aside at each end and a few dB weaker or stronger."""
+def _augmented(network: Ranker, context: Tensor, levels_db: Tensor) -> tuple[Tensor, Tensor]:
+    """Shift the failures by up to a beam at each end, and make them a few dB weaker or stronger."""
     shift = torch.randint(-1, 2, (len(context), 2))
     context[..., :2] += shift[:, None]
     context[..., :2] %= torch.tensor(network.grid)
@@ -62,11 +68,12 @@ def _varied(network: Ranker, context: Tensor, levels_db: Tensor) -> tuple[Tensor
 
 
 def _search_loss(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
-    """Cross-entropy against all usable pairs, at every step that each search is still going."""
+    """Sum the cross-entropy against all usable pairs, over every step of each search."""
     state = network.begin(context)
     wanted = ((levels_db >= 0) & state.evidence.isfinite()) * (1 + levels_db / _MARGIN_DB) ** 2
     total = wanted.sum(dim=1, keepdim=True)
-    wanted, answerable = wanted / total.clamp(min=1), total[:, 0] > 0
+    wanted = wanted / total.clamp(min=1)
+    answerable = total[:, 0] > 0
     loss = torch.zeros(())
     for misses in range(HORIZON + 1):
         scores = network.scores(state).clamp(min=-1e4)
@@ -76,7 +83,9 @@ def _search_loss(network: Ranker, context: Tensor, levels_db: Tensor) -> Tensor:
         going = (answerable & (level_db < 0)).nonzero()[:, 0]
         if misses == HORIZON or not len(going):
             break
-        levels_db, wanted, answerable = levels_db[going], wanted[going], answerable[going]
+        levels_db = levels_db[going]
+        wanted = wanted[going]
+        answerable = answerable[going]
         state = State(*(part[going] for part in state))
         state = network.miss(state, probed[going], level_db[going])
     return loss / len(context)

@@ -20,7 +20,7 @@ from testbed.core.files import prepare_new_file, write_atomically
 from testbed.emulator.boards import EmulatedBoards
 from testbed.emulator.control import control_context
 from testbed.emulator.iiod import Iiod
-from testbed.emulator.port import Time
+from testbed.emulator.port import SharedTime
 
 _HEADING = b"# Written by `testbed emulate`, which replaces it. It works while that is running.\n"
 
@@ -44,7 +44,7 @@ def emulate(
     ):
         settings = boards.bench.model_dump(mode="json", exclude_none=True, exclude_unset=True)
         write_atomically(file, _HEADING + tomli_w.dumps(settings).encode())
-        own = Time(boards.clock)
+        own = SharedTime(boards.clock)
         with closing(Iiod(partial(control_context, boards), own, Emulator())) as control:
             try:
                 if on_ready:

@@ -1,4 +1,4 @@
-"""A campaign's scores across its grid."""
+"""The figure of a campaign's scores across its grid."""
 
 from itertools import cycle
 from typing import Any
@@ -11,10 +11,12 @@ MAX_POINTS = 40
 
 
 def point_of(row: dict[str, Any], grid: list[str]) -> str:
+    """Label a row's grid point with the values of its settings."""
     return ", ".join(str(row[key]) for key in grid) or "the bench"
 
 
 def scores(summary: list[dict[str, Any]], grid: list[str], origin: str) -> Figure:
+    """Plot up to four scores at each grid point, as each scheme's mean and 95% interval."""
     points = list(dict.fromkeys(point_of(row, grid) for row in summary))[:MAX_POINTS]
     names = list(dict.fromkeys(row["score"] for row in summary))[:4]
     schemes = list(dict.fromkeys(row.get("scheme", "") for row in summary))

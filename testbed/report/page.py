@@ -29,7 +29,10 @@ def write_report(
     pdf: str | Path | None = None,
     on_event: Emit = ignore,
 ) -> Path:
-    """Several runs are set side by side. `pdf` is a new folder, which gets a file a figure."""
+    """Write the HTML report of a run or a campaign, and return its path.
+
+    Several runs are set side by side. `pdf` names a new folder, which gets a PDF of each figure.
+    """
     folders = [Path(each) for each in ([runs] if isinstance(runs, str | Path) else runs)]
     if not 1 <= len(folders) <= MAX_RUNS:
         remedy = f"give 1 to {MAX_RUNS}; a campaign sums up more"
@@ -38,7 +41,8 @@ def write_report(
     for folder in folders:
         on_event(Progress(title="Reading", share=len(sheets) / len(folders)))
         sheets.append(sheet_of(folder))
-    file, pdf_folder = _place(sheets, out), prepare_new_folder(Path(pdf)) if pdf else None
+    file = _report_path(sheets, out)
+    pdf_folder = prepare_new_folder(Path(pdf)) if pdf else None
     labels = _labels(folders)
     drawings = {
         (label, name): draw
@@ -79,20 +83,21 @@ def write_report(
 
 
 def _opening(sheets: list[Sheet]) -> bytes:
-    """Says which runs a report is of, so that only a report of the same runs replaces it."""
+    """Return a report's first lines, which identify its runs.
+
+    Only a report of the same runs may overwrite it.
+    """
     runs = [(str(sheet.folder.resolve()), sheet.started) for sheet in sheets]
     digest = hashlib.sha256(repr(runs).encode()).hexdigest()[:16]
     return f"<!DOCTYPE html>\n<!-- beam-testbed report of {digest} -->".encode()
 
 
-def _place(sheets: list[Sheet], out: str | Path | None) -> Path:
+def _report_path(sheets: list[Sheet], out: str | Path | None) -> Path:
     own = sheets[0].folder / "report.html" if len(sheets) == 1 else None
     if own and (out is None or Path(out).resolve() == own.resolve()):
         return own
-    file, opening = (
-        Path(f"{folder_for(None, 'report')}.html" if out is None else out),
-        _opening(sheets),
-    )
+    file = Path(f"{folder_for(None, 'report')}.html" if out is None else out)
+    opening = _opening(sheets)
     if file.is_file():
         with file.open("rb") as earlier:
             if earlier.read(len(opening)) == opening:

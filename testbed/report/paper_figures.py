@@ -9,6 +9,7 @@ from testbed.report.figures import SCHEME_COLOURS, stamped_figure
 
 
 def prediction(result: dict[str, Any]) -> Figure:
+    """Plot Figures 6 and 7: the predicted against the true beam index, and the training loss."""
     figure = stamped_figure(3.2, f"{result['series']}; no radio backend")
     indices, losses = figure.subplots(1, 2, width_ratios=(2, 1))
     indices.plot(result["true"], drawstyle="steps-mid", color="#999999", lw=3, label="true")
@@ -21,7 +22,9 @@ def prediction(result: dict[str, Any]) -> Figure:
 
 
 def recovery(by_beams: dict[str, Any], claims: dict[str, Any], origin: str) -> Figure:
-    figure, beams = stamped_figure(4.6, origin), [int(count) for count in by_beams]
+    """Plot Figures 8 and 9: each scheme's time and energy a trigger, by the number of beams."""
+    figure = stamped_figure(4.6, origin)
+    beams = [int(count) for count in by_beams]
     panels = (
         ("time_s", "Probing time a trigger (ms)", "Figure 8"),
         ("energy_j", "Modelled energy a trigger, with upkeep (mJ)", "Figure 9"),

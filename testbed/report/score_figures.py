@@ -14,11 +14,14 @@ from testbed.report.score_tables import LEADING
 
 
 class Scored(NamedTuple):
+    """One scheme's scores, and the length of each of its outages."""
+
     score: Mapping[str, Any]
     outages_s: Sequence[float]
 
 
 def schemes(scored: Mapping[str, Scored], origin: str) -> Figure:
+    """Plot each scheme's leading scores as bars, beside the distribution of outage lengths."""
     figure = stamped_figure(max(2.9, 1.1 + 0.27 * len(scored)) + 0.13 * origin.count("\n"), origin)
     *panels, lengths = figure.subplots(1, 4, width_ratios=(1, 1, 1, 1.5))
     colours = dict(zip(scored, cycle(SCHEME_COLOURS)))
@@ -38,7 +41,8 @@ def schemes(scored: Mapping[str, Scored], origin: str) -> Figure:
 
 
 def _draw_bars(axes: Axes, key: str, scores: list[Mapping[str, Any]], colours: list[str]) -> None:
-    column, widest = LEADING[key], 0.0
+    column = LEADING[key]
+    widest = 0.0
     for row, (score, colour) in enumerate(zip(scores, colours, strict=True)):
         if score[key] is None:
             continue
@@ -46,7 +50,8 @@ def _draw_bars(axes: Axes, key: str, scores: list[Mapping[str, Any]], colours: l
         ends = [column.scale * end for end in score["intervals"].get(key, ())]
         axes.barh(row, value, 0.7, color=colour)
         axes.plot(ends, [row] * len(ends), "|-", color="#222222", linewidth=1)
-        label, right = format(value, column.form), max([value, *ends])
+        label = format(value, column.form)
+        right = max([value, *ends])
         axes.annotate(label, (right, row), (4, 0), textcoords="offset points", va="center", size=8)
         widest = max(widest, right)
     margin = max(0.5, 2 - len(scores) / 2)  # so that a lone bar is not a wall

@@ -7,12 +7,16 @@ Score = Mapping[str, Any]
 
 
 class Column(NamedTuple):
+    """How to show a score: its heading, its format, and a factor that converts its unit."""
+
     title: str
     form: str
     scale: float = 1
 
 
 class ScoreCell(NamedTuple):
+    """A score and its 95% interval, as text."""
+
     value: str
     interval: str = ""
 
@@ -51,6 +55,8 @@ REPLAYED = {
 def cell(
     column: Column, value: float | None, ends: Sequence[float] | None, sign: str = ""
 ) -> ScoreCell:
+    """Format one score and the ends of its interval. With `sign="+"`, both always show a sign."""
+
     def text(number: float) -> str:
         return format(column.scale * number, f"{sign}z{column.form}")
 
@@ -58,6 +64,7 @@ def cell(
 
 
 def rows(schemes: Mapping[str, Score], columns: Mapping[str, Column]) -> dict[str, list[ScoreCell]]:
+    """Format the chosen columns for each scheme."""
     return {
         name: [
             cell(each, score.get(key), score["intervals"].get(key)) for key, each in columns.items()
@@ -67,11 +74,12 @@ def rows(schemes: Mapping[str, Score], columns: Mapping[str, Column]) -> dict[st
 
 
 def baseline_of(schemes: Mapping[str, Score]) -> str:
+    """Choose the scheme that others are compared with: `lstm` if it ran, or else the first."""
     return "lstm" if "lstm" in schemes else next(iter(schemes), "")
 
 
 def difference_rows(differences: Sequence[Score], baseline: str) -> dict[str, list[ScoreCell]]:
-    """Each other scheme minus `baseline`."""
+    """Format the leading scores of each other scheme, minus those of `baseline`."""
     found: dict[str, dict[str, ScoreCell]] = {}
     for row in differences:
         if baseline in (row["scheme"], row["baseline"]):
@@ -87,7 +95,7 @@ def difference_rows(differences: Sequence[Score], baseline: str) -> dict[str, li
 
 
 def probe_time(schemes: Mapping[str, Score]) -> str:
-    """Such as `200 us`, or a range where the schemes' probes took different times."""
+    """Describe the time that a probe took, such as `200 us`, or its range across the schemes."""
     times_s = sorted(score["probe_s"] for score in schemes.values() if score["probe_s"] is not None)
     if not times_s:
         return "an unknown time"

@@ -1,4 +1,4 @@
-"""The threshold in force, as a run's events go by."""
+"""Tracks the trigger's threshold through a run's events."""
 
 from testbed.core.events import Established, Event, Probes, Threshold
 from testbed.core.readings import Reading
@@ -7,7 +7,10 @@ from testbed.runs.reader import Run
 
 
 class ThresholdInForce:
-    """An event consumer. Version 1 did not journal it, so there the trigger is played again."""
+    """An event consumer whose `snr_db` is the trigger's present threshold.
+
+    Runs of format 1 did not record the threshold, so for them the trigger is played again.
+    """
 
     def __init__(self, run: Run) -> None:
         self._trigger = Trigger(run.bench.trigger)
@@ -15,6 +18,7 @@ class ThresholdInForce:
         self.snr_db = self._trigger.threshold_db
 
     def __call__(self, event: Event) -> None:
+        """Update the threshold from the next event."""
         if isinstance(event, Threshold):
             self.snr_db = event.snr_db
         elif not self._is_journalled:

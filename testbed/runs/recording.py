@@ -33,12 +33,15 @@ _Opened = tuple[dict[str, Any], int, Callable[[int, int], Complex]]
 
 @dataclass(frozen=True)
 class Recording:
+    """An open IQ recording of `count` samples."""
+
     file: Path
     rate_hz: float
     count: int
     _read_samples: Callable[[int, int], Complex]
 
     def read(self, start: int, length: int) -> Complex:
+        """Read `length` samples from `start`, and refuse values that no receiver could give."""
         samples = np.asarray(self._read_samples(start, length), np.complex64)
         # No receiver gives 1e15: such values are another sample type, read as floats.
         sound = np.abs(samples.view(np.float32)) < 1e15
@@ -50,7 +53,10 @@ class Recording:
 
 
 def open_recording(file: str | Path, rate_hz: float | None = None) -> Recording:
-    """`rate_hz` is needed for raw samples, and must agree with a SigMF file that states one."""
+    """Open a SigMF or raw recording, without reading all of its samples.
+
+    `rate_hz` is needed for raw samples, and must agree with a SigMF file that states one.
+    """
     file = Path(file)
     if not file.exists() and Path(f"{file}.sigmf-meta").exists():
         file = Path(f"{file}.sigmf-meta")

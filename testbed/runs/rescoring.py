@@ -22,27 +22,31 @@ _FROM_READINGS = ("probes_with_upkeep", "energy_j", "total_probes", "below_best_
 
 
 class Rescoring:
-    """An event consumer, for the events of the run that `manifest` describes."""
+    """An event consumer that scores the stored run which `manifest` describes."""
 
     def __init__(self, manifest: Manifest, bench: Bench) -> None:
         self.board = Scoreboard(bench)
-        self._manifest, self._bench = manifest, bench
+        self._manifest = manifest
+        self._bench = bench
         self._is_old = manifest.format_version == 1
         self._is_old_replay = self._is_old and manifest.backend == "replay"
         self._phase_end_s: float | None = None
         self._searched_s = 0.0
 
     def __call__(self, event: Event) -> None:
+        """Score the next event, after upgrading it if the run is of an older format."""
         for each in self._upgraded(event) if self._is_old else (event,):
             self.board(each)
 
     def of(self, events: Iterable[Event]) -> "Rescoring":
+        """Consume all of the run's events, and return self."""
         for event in events:
             self(event)
         self._finish()
         return self
 
     def schemes(self) -> dict[str, Score]:
+        """Return each scheme's scores: the stored ones if they are current, or else new ones."""
         stored = self._manifest.result.get("schemes", {})
         if stored and not self._is_old:
             return stored
@@ -53,13 +57,14 @@ class Rescoring:
         return scores
 
     def latest(self) -> Score:
-        """The means of the phase that the events have reached."""
+        """Return the scores so far, without intervals, of the phase that is under way."""
         if self._is_old_replay and (scores := self.schemes()):
             return list(scores.values())[-1]
         means = self.board.current.means()
         return means | {"mean_se": None, "outage": None} if self._is_old_replay else means
 
     def differences(self) -> list[dict[str, Any]]:
+        """Return the paired differences between schemes, for the scores that the run can give."""
         self._finish()
         unknown = ("outage", "mean_se") if self._is_old_replay else ()
         return [row for row in self.board.differences() if row["score"] not in unknown]
@@ -70,7 +75,7 @@ class Rescoring:
         self.board.finish()
 
     def _upgraded(self, event: Event) -> Iterator[Event]:
-        """Version 1 journalled no pauses or ends of episodes, and its replays took no time."""
+        """Add what format 1 left out: pauses, ends of episodes, and the time a replay takes."""
         probe_s = self._bench.sim.probe_s
         match event:
             case PhaseStarted():
@@ -81,7 +86,8 @@ class Rescoring:
                 yield EpisodeEnded(time_s=event.time_s)
                 self._searched_s = 0
             case Probes(purpose="upkeep"):
-                count, each_s = len(event.ms), self.board.current.probe_s or probe_s
+                count = len(event.ms)
+                each_s = self.board.current.probe_s or probe_s
                 at_s = event.time_s[0]
                 yield Paused(time_s=at_s, took_s=count * each_s, purpose="upkeep", probes=count)
             case Resolved() if self._is_old_replay:
@@ -94,7 +100,7 @@ class Rescoring:
         yield event
 
     def _with_stored(self, score: Score, stored: Score) -> Score:
-        """Charges the time that searches and upkeep would have taken to what the replay stored."""
+        """Charge a format 1 replay for the time that its searches and upkeep would have taken."""
         upkeep = ((stored["probes_with_upkeep"] or 0) - (stored["mean_probes"] or 0)) * score[
             "events"
         ]

@@ -20,13 +20,18 @@ _WIDER_TYPES = {
 
 
 class SampleFile:
-    """Read here, because the reference reader takes headers for samples (SigMF issue 205)."""
+    """Reads samples of any complex SigMF type, skipping headers and the trailer.
+
+    The sigmf package's own reader takes headers for samples (SigMF issue 205).
+    """
 
     def __init__(self, file: Path, metadata: dict[str, Any]) -> None:
-        self._file, self._datatype = file, metadata["global"]["core:datatype"]
+        self._file = file
+        self._datatype = metadata["global"]["core:datatype"]
         self._type = sigmffile.dtype_info(self._datatype)
         # For each run of samples after a header: its first sample, and the bytes skipped so far.
-        self._starts, self._skipped = [0], [0]
+        self._starts = [0]
+        self._skipped = [0]
         for capture in metadata.get("captures", ()):
             if header := _count_of(file, capture, "core:header_bytes"):
                 start = _count_of(file, capture, "core:sample_start")
@@ -35,7 +40,8 @@ class SampleFile:
                 self._starts.append(start)
                 self._skipped.append(self._skipped[-1] + header)
         with reading(file, "put the samples beside their metadata"):
-            size, width = file.stat().st_size, self._type["sample_size"]
+            size = file.stat().st_size
+            width = self._type["sample_size"]
         others = self._skipped[-1] + _count_of(file, metadata["global"], "core:trailing_bytes")
         self.count, spare = divmod(size - others, width)
         if self.count < max(self._starts[-1], 1) or spare:
@@ -47,7 +53,7 @@ class SampleFile:
         self._refuse_another_type()
 
     def read(self, start: int, length: int) -> Complex:
-        """Integers reach full scale at 1."""
+        """Read `length` samples from `start` as complex64. Integers are scaled to a peak of 1."""
         with np.errstate(over="ignore", invalid="ignore"):  # the caller names such a sample
             parts = self._components(start, length).astype(np.float32)
         if self._type["is_fixedpoint"]:
@@ -56,7 +62,8 @@ class SampleFile:
         return parts.view(np.complex64)
 
     def _components(self, start: int, length: int) -> Any:
-        pieces, end = [], start + length
+        pieces = []
+        end = start + length
         while start < end:
             run = bisect(self._starts, start) - 1
             stop = min([end, *self._starts[run + 1 : run + 2]])
@@ -67,7 +74,10 @@ class SampleFile:
         return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
     def _refuse_another_type(self) -> None:
-        """Samples that are read as another type still give a spectrum that looks plausible."""
+        """Raise InputError if the bytes look like another sample type than the stated one.
+
+        Misread samples still give a plausible spectrum, so the mistake would go unnoticed.
+        """
         length = min(_LOOKED_AT, self.count) // 8 * 8
         if not length:
             return
@@ -89,7 +99,7 @@ class SampleFile:
 
 
 def _is_really(stored: Any, wider: str) -> bool:
-    """True if the bytes are ordinary numbers as `wider`, and are no I and Q as they are read."""
+    """Tell whether the bytes make sense as the `wider` type, and not as their stated type."""
     with np.errstate(all="ignore"):
         numbers = np.abs(stored.view(wider).astype(float))
         numbers = numbers[numbers != 0]

@@ -37,7 +37,7 @@ Score = dict[str, Any]
 
 
 class Tally:
-    """An event consumer for one scheme, which it scores."""
+    """An event consumer that scores one scheme."""
 
     def __init__(self, bench: config.Bench) -> None:
         self.service = Service(bench.trigger, bench.experiment.monitor_s)
@@ -51,6 +51,7 @@ class Tally:
         self._probing_s = self._sweeping_s = 0.0
 
     def __call__(self, event: Event) -> None:
+        """Count the next event of this scheme's phase."""
         self.service(event)
         match event:
             case Probes():
@@ -81,8 +82,9 @@ class Tally:
         return self._sweeping_s / self._swept if self._swept else None
 
     def means(self) -> Score:
-        """The scores so far, without their intervals."""
-        parts, outages_s = self.parts(1), self.service.outages_s
+        """Return the scores so far, without their intervals."""
+        parts = self.parts(1)
+        outages_s = self.service.outages_s
         probes = [each.probes for each in self.resolved if each.outcome == "recovered"]
         outcomes = Counter(each.outcome for each in self.resolved)
         means = {name: ratio(each) for name, each in parts.items()} | {"triggers": outcomes.total()}
@@ -104,7 +106,9 @@ class Tally:
         }
 
     def score(self) -> Score:
-        blocks, found = self.parts(), dict[str, Interval | None]()
+        """Return the scores, with an interval for each that has enough events."""
+        blocks = self.parts()
+        found = dict[str, Interval | None]()
         for name, parts in blocks.items():
             events = blocks["mean_probes"][1] if name in _OVER_RECOVERIES else blocks["triggers"][0]
             if not intervals.is_enough(events):
@@ -116,12 +120,18 @@ class Tally:
         return self.means() | {"intervals": {name: each for name, each in found.items() if each}}
 
     def parts(self, blocks: int | None = None) -> dict[str, Parts]:
-        """Each score's two sums, in each block. Episodes are the blocks if there are enough."""
-        service, resolved = self.service, self.resolved
+        """Return each score's numerator and denominator in each block of time.
+
+        Unless a number of `blocks` is given, the episodes are the blocks if there are enough of
+        them.
+        """
+        service = self.service
+        resolved = self.resolved
         edges_s = np.array([*service.episode_starts_s, service.scored_s])
         if blocks or len(edges_s) <= FEWEST_BLOCKS:
             edges_s = np.linspace(0, service.scored_s, (blocks or BLOCKS) + 1)
-        length_s, (down_s, bits) = np.diff(edges_s), map(np.diff, service.totals_at(edges_s))
+        length_s = np.diff(edges_s)
+        (down_s, bits) = map(np.diff, service.totals_at(edges_s))
 
         def sums(at_s: "array[float]", values: Any) -> Real:
             block = edges_s[1:-1].searchsorted(at_s, "right")
@@ -132,8 +142,10 @@ class Tally:
 
         probes = np.array([each.probes for each in resolved])
         is_recovery = np.array([each.outcome == "recovered" for each in resolved])
-        triggers, recoveries = over_triggers(np.ones(len(resolved))), over_triggers(is_recovery)
-        searched, recovering = over_triggers(probes), over_triggers(probes * is_recovery)
+        triggers = over_triggers(np.ones(len(resolved)))
+        recoveries = over_triggers(is_recovery)
+        searched = over_triggers(probes)
+        recovering = over_triggers(probes * is_recovery)
         upkeep, behind = (sums(*self._pauses[purpose]) for purpose in ("upkeep", "search"))
         air_s = sum(each.air_s for each in resolved) / (probes.sum() or 1)
         return {
@@ -152,7 +164,10 @@ class Tally:
 
 
 class Scoreboard:
-    """An event consumer. Mode I is kept apart, because schemes are compared on Mode II."""
+    """An event consumer that scores a whole run, with a `Tally` for each scheme.
+
+    Mode I has a tally of its own, because schemes are compared on Mode II.
+    """
 
     def __init__(self, bench: config.Bench) -> None:
         self.mode_one = self.current = Tally(bench)
@@ -161,6 +176,7 @@ class Scoreboard:
         self._is_scoring = True
 
     def __call__(self, event: Event) -> None:
+        """Pass the next event to the tally of the phase that is under way."""
         if isinstance(event, PhaseStarted):
             self.finish()
             if event.mode == 2:  # on hardware, a scheme has several turns
@@ -173,18 +189,21 @@ class Scoreboard:
             self.current(event)
 
     def finish(self) -> None:
-        """The events have ended, perhaps in the middle of an episode."""
+        """Close the present episode, because the events have ended or a new phase begins."""
         self.current.service.end_episode()
 
     def learning(self) -> Score:
+        """Return the scores of Mode I."""
         return self.mode_one.score()
 
     def schemes(self) -> dict[str, Score]:
+        """Return each scheme's scores in Mode II."""
         return {name: tally.score() for name, tally in self.tallies.items()}
 
     def differences(self) -> list[dict[str, Any]]:
-        """Each scheme's leading scores minus those of each one before it, block by block."""
-        parts, rows = {name: tally.parts() for name, tally in self.tallies.items()}, []
+        """Return each scheme's leading scores minus each earlier scheme's, paired by block."""
+        parts = {name: tally.parts() for name, tally in self.tallies.items()}
+        rows = []
         for baseline, scheme in combinations(parts, 2):
             ours, theirs = parts[scheme], parts[baseline]
             if not self._met_the_same_blocks(scheme, baseline):
@@ -206,7 +225,7 @@ class Scoreboard:
         return rows
 
     def _met_the_same_blocks(self, *names: str) -> bool:
-        """Not so in a run that was cut short."""
+        """Tell whether two schemes ran equally long. In a run cut short, they may not have."""
         one, other = (self.tallies[name].service for name in names)
         is_as_long = abs(one.scored_s - other.scored_s) <= 0.05 * one.scored_s
         return is_as_long and len(one.episode_starts_s) == len(other.episode_starts_s)

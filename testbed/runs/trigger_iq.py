@@ -21,17 +21,25 @@ class _Capture(NamedTuple):
 
 
 class TriggerIq:
-    """An event consumer, which the MS also shows its captures. It writes once the link is back."""
+    """An event consumer that writes one recording for each trigger, after its search has ended.
+
+    The MS hands it every capture through `keep`.
+    """
 
     def __init__(self, bench: Bench, radio: RadioSettings, folder: Path, origin: str) -> None:
-        self._bench, self._radio, self._folder, self._origin = bench, radio, folder, origin
+        self._bench = bench
+        self._radio = radio
+        self._folder = folder
+        self._origin = origin
         self._before = deque[_Capture](maxlen=bench.experiment.keep_iq)
         self._after: list[_Capture] = []
-        self._count, self._phase = 0, ""
+        self._count = 0
+        self._phase = ""
 
     def keep(
         self, purpose: Purpose, readings: Sequence[Reading], captures: Complex, gain_db: float
     ) -> None:
+        """Remember captures that may lie just before or just after a trigger."""
         if purpose == "monitor" and not self._after:
             self._before.append(_Capture(purpose, readings[0], captures[0], gain_db))
         elif purpose in ("search", "sweep") and self._before:
@@ -40,6 +48,7 @@ class TriggerIq:
                 self._after.append(_Capture(purpose, reading, samples, gain_db))
 
     def __call__(self, event: Event) -> None:
+        """Write a recording when a search ends, and drop captures that are no longer needed."""
         if isinstance(event, PhaseStarted):
             self._phase = f"Mode {'I' * event.mode}, {event.scheme}"
         if isinstance(event, Resolved):

@@ -14,7 +14,7 @@ def screen_amplitude(
     height_m: float,
     wavelength_m: float,
 ) -> Real:
-    """The share of a ray's amplitude that passes a screen standing on the floor.
+    """Return the share of a ray's amplitude that passes a screen standing on the floor.
 
     The screen is `before_m` along the ray, `after_m` from its end, and centred `aside_m` off it.
     """

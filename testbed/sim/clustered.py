@@ -11,26 +11,32 @@ from testbed.phy.budget import LIGHT_M_S, path_loss_db, wavelength_m
 from testbed.sim.blockage import screen_amplitude
 from testbed.sim.scene import Paths, Stream, generator, second_of_steps
 
-_CLUSTER_GAP_S, _RAY_GAP_S, _DECAY_S = 25e-9, 2e-9, 60e-9
+_CLUSTER_GAP_S = 25e-9
+_RAY_GAP_S = 2e-9
+_DECAY_S = 60e-9
 _PERSON = sim_config.Blocker(route_m=((0, 0),))
 _RAY_HEIGHT_M = 1.3
 _SHADOW_REACH_S = 3.0
 
 
 class ClusteredScene:
-    """Each drop is an episode with clusters of its own."""
+    """A scene of random clusters of rays, which are drawn anew for each episode (a "drop")."""
 
     duration_s = math.inf
 
     def __init__(self, model: sim_config.Clustered, carrier_hz: float, seed: int) -> None:
-        self._model, self._carrier_hz, self._seed = model, carrier_hz, seed
+        self._model = model
+        self._carrier_hz = carrier_hz
+        self._seed = seed
 
     def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
+        """Yield the times, strictly between these two, at which a new drop starts."""
         drop_s = self._model.drop_s
         drops = range(math.floor(start_s / drop_s), math.ceil(end_s / drop_s) + 1)
         return (drop * drop_s for drop in drops if start_s < drop * drop_s < end_s)
 
     def paths(self, time_s: float) -> Paths:
+        """Generate the paths for the second that holds `time_s`, as far as its drop lasts."""
         model = self._model
         drop = math.floor(time_s / model.drop_s + 1e-9)
         edges_s = second_of_steps(time_s).clip(drop * model.drop_s, (drop + 1) * model.drop_s)
@@ -68,7 +74,8 @@ class ClusteredScene:
 
     def _shadows(self, drop: int, clusters: int, times: Real) -> Real:
         """One person crosses each cluster, 1 to 3 m from the MS, at a random time in each slot."""
-        model, passed = self._model, np.ones((len(times), clusters))
+        model = self._model
+        passed = np.ones((len(times), clusters))
         first = max(0, math.floor((times[0, 0] - _SHADOW_REACH_S) / model.crossing_every_s))
         last = math.floor((times[-1, 0] + _SHADOW_REACH_S) / model.crossing_every_s)
         for slot in range(first, last + 1):

@@ -1,4 +1,4 @@
-"""What the BS has on the air, and the bytes in which a simulated one tells the MS's simulator."""
+"""What the BS is transmitting, and the bytes in which a simulated BS tells the MS's simulator."""
 
 import struct
 from typing import NamedTuple, Self
@@ -12,21 +12,22 @@ _HEADER = struct.Struct("<dddII")
 
 
 class Emission(NamedTuple):
-    """Repeating `samples` (channels x time), fed through `weights` (elements x channels)."""
+    """Repeating `samples` (channels x time), sent through `weights` (elements x channels)."""
 
     settings: RadioSettings
     weights: Complex
     samples: Complex
 
     def differs_only_in_steering(self, other: Self) -> bool:
-        """True after a beam change of an analog array, which leaves each path's waveform alone."""
+        """Tell whether only an analog array's beam differs, so that no path's waveform does."""
         same = self.settings == other.settings and self.samples.tobytes() == other.samples.tobytes()
         return same and len(self.samples) == len(other.samples) == 1
 
     def wrapping(self, is_usual: bool) -> tuple[bytes, bytes]:
-        """What goes before and after the weights' bytes.
+        """Return the bytes that go before and after the weights in a packed emission.
 
-        The usual samples are left out: they would take longer to send than all the rest.
+        With `is_usual`, the samples are the standard burst and are left out. They would take longer
+        to send than all the rest.
         """
         radio = self.settings
         header = _HEADER.pack(
@@ -36,8 +37,10 @@ class Emission(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: bytes, usual: Complex) -> Self:
+        """Rebuild an emission from its bytes, with the `usual` burst if they hold no samples."""
         *settings, elements, channels = _HEADER.unpack_from(packed)
         values = np.frombuffer(packed, np.complex64, offset=_HEADER.size)
-        weights, samples = values[: elements * channels], values[elements * channels :]
+        weights = values[: elements * channels]
+        samples = values[elements * channels :]
         samples = samples.reshape(channels, -1) if len(samples) else usual[None]
         return cls(RadioSettings(*settings), weights.reshape(-1, channels), samples)

@@ -1,4 +1,4 @@
-"""What the MS's estimator would read at a true SNR, without the samples."""
+"""Models what the MS would read at a given true SNR, without making any samples."""
 
 import math
 from collections.abc import Iterator
@@ -16,15 +16,21 @@ _POOLED_NOISE_ERROR = 0.012
 
 
 class Estimator:
-    """`stretch` picks the noise. Levels that were measured have their own, and need no more."""
+    """Turns true SNRs into readings, with the real estimator's noise and detection floor.
+
+    `stretch` chooses the random stream. Turn `adds_noise` off for levels that were measured, which
+    have noise of their own.
+    """
 
     def __init__(self, bench: Bench, stretch: int, adds_noise: bool = True) -> None:
-        self._rng, self._spread = generator(bench.seed, Stream.NOISE, stretch), float(adds_noise)
+        self._rng = generator(bench.seed, Stream.NOISE, stretch)
+        self._spread = float(adds_noise)
         self._noise_dbfs = NOISE_DBFS + bench.ms.rx_gain_db + 10 * math.log10(LENGTH / FFT_SIZE)
         self._floor = _FLOOR * adds_noise
         self._normal = self._normals()
 
     def read(self, pair: Pair, time_s: float, true_db: float) -> Reading:
+        """Return a reading of `pair`, whose true SNR is `true_db`."""
         snr = 10 ** (true_db / 10)
         variance = (2 * snr + _FITTED_SHARE) / _SUBCARRIERS + (_POOLED_NOISE_ERROR * snr) ** 2
         snr += self._spread * math.sqrt(variance) * next(self._normal)

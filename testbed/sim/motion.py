@@ -1,4 +1,4 @@
-"""What moves: people, who never walk quite the same way twice, and motors. Places are x + jy."""
+"""The motion of people and motors in a scene. Places are complex numbers, x + jy, in metres."""
 
 import math
 from typing import Any, NamedTuple
@@ -19,10 +19,13 @@ class Meander:
         self._phases = rng.uniform(0, 2 * np.pi, 3)
 
     def __call__(self, time_s: Real) -> Real:
+        """Return the signal's value at each time."""
         return np.sin(time_s[:, None] * self._rates + self._phases).sum(axis=1) / 2.5
 
 
 class Walk:
+    """A person's laps of a route, with a random wander so that no two laps are the same."""
+
     def __init__(self, walker: sim_config.Walker, rng: np.random.Generator) -> None:
         self._walker = walker
         self._corners = np.array(
@@ -32,10 +35,12 @@ class Walk:
         self._lateness_s, self._x, self._y = (Meander(rng, 11, 37) for _ in range(3))
 
     def place(self, time_s: Real) -> Complex:
+        """Return where the person is at each time."""
         wander = self._walker.wander_m * (self._x(time_s) + 1j * self._y(time_s))
         return self._on_route(time_s, 0) + (wander if self._milestones[-1] else 0)
 
     def course_deg(self, time_s: Real) -> Real:
+        """Return the direction of travel at each time. It turns smoothly at corners."""
         ahead = self._on_route(time_s, _TURN_M) - self._on_route(time_s, -_TURN_M)
         return np.angle(ahead, deg=True)
 
@@ -46,7 +51,10 @@ class Walk:
 
 
 class Move(NamedTuple):
-    """From rest to rest. `distance` has a sign, and an infinite acceleration gives no ramps."""
+    """One move of a motor from rest to rest: it speeds up, cruises and slows down.
+
+    `distance` has a sign. With an infinite acceleration there are no ramps.
+    """
 
     start_s: float
     distance: float
@@ -55,19 +63,23 @@ class Move(NamedTuple):
 
     @property
     def peak_speed(self) -> float:
+        """The highest speed reached, which is below `speed` if the move is short."""
         if not self.distance:
             return self.speed
         return min(self.speed, math.sqrt(abs(self.distance) * self.acceleration))
 
     @property
     def ramp_s(self) -> float:
+        """The time that it takes to speed up, and again to slow down."""
         return self.peak_speed / self.acceleration if self.distance else 0
 
     @property
     def end_s(self) -> float:
+        """The time at which it comes to rest."""
         return self.start_s + abs(self.distance) / self.peak_speed + self.ramp_s
 
     def covered(self, time_s: Any) -> Any:
+        """Return the signed distance travelled by each time."""
         elapsed_s = np.clip(time_s, self.start_s, self.end_s) - self.start_s
         length = self.peak_speed * elapsed_s
         if ramp_s := self.ramp_s:
@@ -78,13 +90,14 @@ class Move(NamedTuple):
         return np.where(time_s >= self.end_s, self.distance, np.sign(self.distance) * length)
 
     def speed_at(self, time_s: float) -> float:
+        """Return the speed at one time, without a sign."""
         if not self.start_s < time_s < self.end_s:
             return 0
         nearer_end_s = min(time_s - self.start_s, self.end_s - time_s)
         return min(self.peak_speed, self.acceleration * nearer_end_s)
 
     def braked(self, time_s: float) -> "Move":
-        """The same until `time_s`, from when it slows to a halt."""
+        """Return this move as it would be if the motor began to slow to a halt at `time_s`."""
         braking = self.speed_at(time_s) ** 2 / (2 * self.acceleration)
         return self._replace(distance=self.covered(time_s) + math.copysign(braking, self.distance))
 
@@ -100,15 +113,17 @@ class _Plan(NamedTuple):
 class Axis:
     """A carriage and its motor, which slips when the carriage is against one of the `stops`.
 
-    `moves` counts changes of plan.
+    `moves` rises whenever the planned motion changes.
     """
 
     def __init__(self, speed: float) -> None:
-        self.speed, self.moves = speed, 0
+        self.speed = speed
+        self.moves = 0
         self.stops = -math.inf, math.inf
         self._plan = _Plan(0.0, 0.0)
 
     def at(self, time_s: Any) -> Any:
+        """Return where the carriage is at each time."""
         plan = self._plan
         place = plan.place + np.zeros(np.shape(time_s))
         for move in plan.moves:
@@ -116,15 +131,16 @@ class Axis:
         return place[()]
 
     def driven(self, time_s: float) -> float:
-        """How far the motor has turned, which is all that a stepper's controller knows."""
+        """Return how far the motor has turned, which is all that a stepper's controller knows."""
         plan = self._plan
         return plan.driven + sum(float(move.covered(time_s)) for move in plan.moves)
 
     def unfinished(self, time_s: float) -> list[Move]:
+        """List the moves that are under way or still queued at `time_s`."""
         return [move for move in self._plan.moves if move.end_s > time_s]
 
     def head_for(self, target: float, time_s: float) -> None:
-        """Give up any other move, and go at a steady speed."""
+        """Give up any other move, and go to `target` at a steady speed."""
         self.halt(time_s)
         self.queue(Move(time_s, target - self._plan.place, self.speed))
 
@@ -136,10 +152,12 @@ class Axis:
         self._adopt(self._plan._replace(moves=(*self._plan.moves, move)))
 
     def brake(self, time_s: float) -> None:
+        """Slow to a halt from `time_s`, and drop the queued moves."""
         begun = tuple(move.braked(time_s) for move in self._plan.moves if move.start_s < time_s)
         self._adopt(self._plan._replace(moves=begun))
 
     def halt(self, time_s: float) -> None:
+        """Stop dead at `time_s`, and drop the queued moves."""
         self._adopt(_Plan(float(self.at(time_s)), self.driven(time_s)))
 
     def arrive(self) -> None:
@@ -151,4 +169,5 @@ class Axis:
         self._adopt(_Plan(place, self.driven(math.inf)))
 
     def _adopt(self, plan: _Plan) -> None:
-        self._plan, self.moves = plan, self.moves + 1
+        self._plan = plan
+        self.moves += 1

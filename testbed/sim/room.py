@@ -31,7 +31,7 @@ class _Surface(NamedTuple):
         return self.start + ((place - self.start) / self.span).conjugate() * self.span
 
     def bounce(self, image: complex, onward: Complex) -> tuple[Complex, Real]:
-        """Where the line from `image` to each `onward` meets this plane, and if on the surface."""
+        """Find where each line from `image` to `onward` meets the plane, and if it hits."""
         behind, ahead = (image - self.start) / self.span, (onward - self.start) / self.span
         crosses = behind.imag * ahead.imag < 0
         share = behind.imag / np.where(crosses, behind.imag - ahead.imag, 1)
@@ -40,15 +40,19 @@ class _Surface(NamedTuple):
 
 
 class RoomScene:
+    """A scene of the direct path and reflections in a room. `rail` carries one more blocker."""
+
     duration_s = math.inf
 
     def __init__(
         self, room: sim_config.Room, carrier_hz: float, seed: int, rail: Axis | None = None
     ) -> None:
-        self._room, self._wavelength_m = room, wavelength_m(carrier_hz)
+        self._room = room
+        self._wavelength_m = wavelength_m(carrier_hz)
         self._bs = complex(*room.bs_position_m)
         rng = generator(seed, Stream.MOTION, 0)
-        self._ms, self._sway = Walk(room.ms, rng), Meander(rng, 1.5, 6)
+        self._ms = Walk(room.ms, rng)
+        self._sway = Meander(rng, 1.5, 6)
         self._blockers: list[tuple[sim_config.Blocker, Callable[[Real], Complex]]] = [
             (blocker, Walk(blocker, generator(seed, Stream.MOTION, number)).place)
             for number, blocker in enumerate(room.blockers, start=1)
@@ -72,10 +76,13 @@ class RoomScene:
         ]
 
     def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
+        """Yield nothing, because a room is one unbroken episode."""
         return iter(())
 
     def paths(self, time_s: float) -> Paths:
-        room, edges_s = self._room, second_of_steps(time_s)
+        """Trace the paths for the second that holds `time_s`."""
+        room = self._room
+        edges_s = second_of_steps(time_s)
         times = edges_s[:-1]
         ms = self._ms_place(times)
         traced = [self._trace(route, ms) for route in self._routes]
@@ -107,16 +114,18 @@ class RoomScene:
         )
 
     def _ms_place(self, times: Real) -> Complex:
-        place, (width, depth) = self._ms.place(times), self._room.size_m
+        place = self._ms.place(times)
+        (width, depth) = self._room.size_m
         x = np.clip(place.real, _NEAREST_M, width - _NEAREST_M)
         return x + 1j * np.clip(place.imag, _NEAREST_M, depth - _NEAREST_M)
 
     def _trace(self, route: tuple[_Surface, ...], ms: Complex) -> tuple[Complex, Real]:
-        """A ray's four corners, BS first, and its amplitude: 0 where it misses a surface."""
+        """Return a ray's four corners, BS first, and its amplitude: 0 if it misses a surface."""
         images = [self._bs]
         for surface in route:
             images.append(surface.mirror(images[-1]))
-        corners, amplitude = [ms] * (3 - len(route)), np.ones(len(ms))
+        corners = [ms] * (3 - len(route))
+        amplitude = np.ones(len(ms))
         for surface, image in zip(route[::-1], images[:0:-1], strict=True):
             point, hit = surface.bounce(image, corners[0])
             corners.insert(0, point)

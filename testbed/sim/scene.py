@@ -16,9 +16,10 @@ STEP_S = 0.01
 
 @dataclass(frozen=True)
 class Paths:
-    """Steps x paths. Step i lasts from `edges_s[i]` to `edges_s[i + 1]`.
+    """The paths between the nodes over some time steps, as arrays of steps x paths.
 
-    `gain` is the amplitude between isotropic antennas. Angles are in each array's own frame.
+    Step i lasts from `edges_s[i]` to `edges_s[i + 1]`. `gain` is the amplitude between isotropic
+    antennas. Angles of departure (`aod`) and arrival (`aoa`) are in each array's own frame.
     """
 
     edges_s: Real
@@ -33,19 +34,19 @@ class Paths:
 
 
 class Scene(Protocol):
-    """A scene is a pure function of its seed and the time, so any stretch can be replayed."""
+    """A channel model. It depends only on its seed and the time, so any stretch can be replayed."""
 
     duration_s: float
 
     def paths(self, time_s: float) -> Paths:
-        """Some steps, one of which holds `time_s`."""
+        """Return the paths for a run of steps, one of which holds `time_s`."""
 
     def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
-        """The times strictly between these at which an unrelated episode starts."""
+        """Yield the times, strictly between these two, at which an unrelated episode starts."""
 
 
 class Stream(IntEnum):
-    """Each use of the seed has its own stream, so that changing one leaves the others alone."""
+    """The independent random streams of one seed. Drawing more from one leaves the others alone."""
 
     MOTION = 0
     DROP = 1
@@ -55,10 +56,11 @@ class Stream(IntEnum):
 
 
 def generator(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
+    """Make the random generator for one stream of a seed. `keys` divide the stream further."""
     bits = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(stream, *keys)))
     return np.random.Generator(bits)
 
 
 def second_of_steps(time_s: float) -> Real:
-    """The edges of the steps in the whole second that holds `time_s`."""
+    """Return the edges of the steps in the whole second that holds `time_s`."""
     return math.floor(time_s) + np.linspace(0, 1, round(1 / STEP_S) + 1)

@@ -19,7 +19,10 @@ _ARRAYS = ("carrier_hz", "time_s", "episode", *_PER_PATH)
 
 
 class TraceScene:
-    """Episodes play back to back from time 0, and the channel holds still within a step."""
+    """A scene that plays a path trace file, and refuses one in the wrong shape or units.
+
+    Episodes play back to back from time 0, and the channel holds still within a step.
+    """
 
     def __init__(self, file: Path) -> None:
         arrays = read_arrays(file, "path trace", _ARRAYS)
@@ -33,9 +36,11 @@ class TraceScene:
         self._paths = Paths(edges_s, arrays["gain"], **real)
 
     def paths(self, time_s: float) -> Paths:
+        """Return the whole trace, whatever the time."""
         return self._paths
 
     def cuts_s(self, start_s: float, end_s: float) -> Iterator[float]:
+        """Yield the times, strictly between these two, at which the trace's episode changes."""
         return (cut for cut in self._cuts_s.tolist() if start_s < cut < end_s)
 
 
@@ -53,14 +58,15 @@ def _check(file: Path, arrays: dict[str, NDArray[Any]]) -> None:
                 file, f"the type of {name}", str(array.dtype), "save it as real numbers"
             )
         _refuse_where(file, name, array, ~np.isfinite(array), "use 0 where there is no path")
-    gain, delay_s = arrays["gain"], arrays["delay_s"]
+    gain = arrays["gain"]
+    delay_s = arrays["delay_s"]
     _refuse_where(file, "gain", gain, np.abs(gain) > 1, "give a linear amplitude, not dB")
     _refuse_where(file, "delay_s", delay_s, np.abs(delay_s) > 1e-2, "give it in seconds")
     _check_angles(file, arrays)
 
 
 def _check_angles(file: Path, arrays: dict[str, NDArray[Any]]) -> None:
-    """Other tools give radians, and zenith angles. Either would pass for a strange scene."""
+    """Refuse radians and zenith angles, which would otherwise pass for a strange scene."""
     exists = arrays["gain"] != 0
     if not exists.any():
         return

@@ -19,29 +19,39 @@ from testbed.sim.trace import TraceScene
 
 
 class World:
-    """A `still` one is for calibrating in: people have left, and the MS stays where it starts."""
+    """The scene that a bench file describes, and the axes of its turntable and rail.
+
+    A `still` world is for calibration: the people have left, and the MS stays where it starts.
+    """
 
     def __init__(self, bench: Bench, still: bool = False) -> None:
         self._turntable = bench.turntable
         motors = {"turntable": bench.turntable, "rail": bench.rail}
         self.axes = {name: Axis(motor.speed) for name, motor in motors.items() if motor}
         self.scene: Scene = _Still(bench) if still else _scene(bench, self.axes.get("rail"))
-        self._by_hand_deg, self._turns = dict.fromkeys(NODES, 0.0), 0
+        self._by_hand_deg = dict.fromkeys(NODES, 0.0)
+        self._turns = 0
 
     def moves(self) -> int:
-        """Changes whenever something is moved, which outdates paths that were traced ahead."""
+        """Return a count that rises whenever anything is moved, which outdates cached paths."""
         return self._turns + (sum(axis.moves for axis in self.axes.values()) if self.axes else 0)
 
     def turn_by_hand(self, node: Node, angle_deg: float) -> None:
-        self._by_hand_deg[node], self._turns = angle_deg, self._turns + 1
+        """Turn an array that has no turntable to `angle_deg`."""
+        self._by_hand_deg[node] = angle_deg
+        self._turns += 1
 
     def turned_deg(self, node: Node, time_s: float) -> float:
+        """Return how far a node's array has been turned, by its turntable or by hand."""
         if self._turntable is None or self._turntable.node != node:
             return self._by_hand_deg[node]
         return float(self.axes["turntable"].at(time_s)) / self._turntable.scale
 
     def survey(self, bench: Bench, node: Node) -> dict[str, object]:
-        """What a tape measure would give for the probe's settings that the bench leaves out."""
+        """Measure the other node's direction and distance, as a user would with a tape.
+
+        Return them as changes to the calibration settings that the bench leaves unset.
+        """
         paths = self.scene.paths(0)
         direct = 0, 0 if paths.is_near else int(np.abs(paths.gain[0]).argmax())
         angles = (
@@ -84,7 +94,8 @@ class _Still:
 
 
 def _scene(bench: Bench, rail: Axis | None) -> Scene:
-    sim, carrier_hz = bench.sim, bench.signal.carrier_hz
+    sim = bench.sim
+    carrier_hz = bench.signal.carrier_hz
     if sim.channel == "room":
         return RoomScene(sim.room, carrier_hz, bench.seed, rail)
     if rail:

@@ -6,7 +6,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from testbed.report.score_tables import LEADING, SUCCESSES, cell
-from testbed.runs.intervals import student_reach
+from testbed.runs.intervals import student_half_width
 from tests.benchmarks.timing import table
 
 COLUMNS = LEADING | {"mean_probes": SUCCESSES["mean_probes"]._replace(title="successes only")}
@@ -22,7 +22,7 @@ def over_seeds(values):
     values = np.array([each for each in values if each is not None], float)
     if len(values) < 2:
         return (values[0] if len(values) else None), None
-    reach = student_reach(values)
+    reach = student_half_width(values)
     ends = [values.mean() - reach, values.mean() + reach]
     return values.mean(), ends if reach > 1e-3 * abs(values.mean()) else None
 

@@ -35,7 +35,7 @@ def test_a_check_sees_what_another_program_did_to_the_lo(emulate, name, text, wo
     boards = emulate("phaser", STILL)
     with open_pair(boards) as pair:
         write = ("adf4159", f"OUTPUT altvoltage0 {name}", text)
-        used.leave(boards.ports["ms_array"].context, [write])
+        used.apply_writes(boards.ports["ms_array"].context, [write])
         assert pair.snr_db(AHEAD) < 0
         with pytest.raises(DeviceError, match=words):
             pair.rx.check()
@@ -97,7 +97,7 @@ def test_off_closes_the_transmit_path(emulate):
 def test_the_transmit_path_is_closed_on_exit(emulate):
     boards = emulate("phaser")
     with open_pair(boards):
-        used.leave(boards.ports["ms_array"].context, used.ON_A_PHASER)
+        used.apply_writes(boards.ports["ms_array"].context, used.ON_A_PHASER)
         assert "ms_array" in boards.transmitting
     assert boards.transmitting == []
 
@@ -105,7 +105,7 @@ def test_the_transmit_path_is_closed_on_exit(emulate):
 @pytest.mark.parametrize(("lost", "left_on"), [("ms_array", "ms_radio"), ("ms_radio", "ms_array")])
 def test_a_mute_goes_on_past_a_board_that_is_away(emulate, lost, left_on):
     boards = emulate("phaser", QUICK)
-    used.leave(boards.ports["ms_array"].context, used.ON_A_PHASER)
+    used.apply_writes(boards.ports["ms_array"].context, used.ON_A_PHASER)
     assert left_on in boards.transmitting
     boards.inject(lost, "disconnect", 60)
     with closing(hardware.radio_of(boards.bench, "ms")) as radio, pytest.raises(DeviceError):

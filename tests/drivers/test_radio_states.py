@@ -39,7 +39,7 @@ def test_120_khz_works_whatever_bandwidth_the_chip_allows(emulate, radio_range, 
 def test_each_leftover_is_undone(emulate, leftover):
     boards = emulate("uca8", STILL | {"emulator.radio_range": "unlocked"})
     for name in ("bs_radio", "ms_radio"):
-        used.leave(boards.ports[name].context, LEFTOVERS[leftover])
+        used.apply_writes(boards.ports[name].context, LEFTOVERS[leftover])
     with open_pair(boards) as pair:
         assert pair.snr_db(8) > 17
         assert abs(pair.rx.capture(12_800).mean()) < 1e-3
@@ -117,7 +117,7 @@ def test_doctor_finds_a_half_duplex_radio_and_a_crystal_out_of_reach(emulated_bo
         (PHY, "DEBUG adi,frequency-division-duplex-mode-enable", "0"),
         (PHY, "DEBUG initialize", "1"),
     ]
-    used.leave(emulated_boards.ports["bs_radio"].context, half_duplex)
+    used.apply_writes(emulated_boards.ports["bs_radio"].context, half_duplex)
     limits = emulated_boards.ports["ms_radio"].devices[PHY].attributes["xo_correction_available"]
     limits.read = lambda: "[39992159 1 40008159]"  # they are centred on each unit's own crystal
     bench = change_bench(emulated_boards.bench, {"ms.radio.crystal_hz": 39_992_000})

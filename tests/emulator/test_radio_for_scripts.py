@@ -162,7 +162,7 @@ def test_a_filters_file_brings_its_rate_and_bandwidth_and_initialize_undoes_them
 def test_a_tdd_engine_that_is_only_disabled_still_holds_the_receiver_up(emulated_boards, connect):
     radio = connect(emulated_boards.uris["ms_radio"])
     writes = [*used.ON_A_PLUTO["tdd"], ("iio-axi-tdd-0", "enable", "0")]
-    used.leave(emulated_boards.ports["ms_radio"].context, writes)
+    used.apply_writes(emulated_boards.ports["ms_radio"].context, writes)
     with pytest.raises(TimeoutError):
         radio.rx()
 
