@@ -4,7 +4,7 @@ import numpy as np
 
 from testbed.calibration.correction import corrected
 from testbed.phy.arrays import Geometry, peak_norm, quantise
-from testbed.phy.codebook import Codebook, beam_azimuths_deg
+from testbed.phy.codebook import Codebook
 from testbed.sim.imperfections import array_errors, through_gain_stage
 
 SAMPLES = 127  # in a reading, each at 0 dB SNR an element
@@ -62,10 +62,9 @@ def beam_losses_db(bench, node, table, wired=lambda weights: weights):
     """How far each corrected beam is below the best that its true array allows at equal power."""
     array = bench.station(node).array
     geometry = Geometry.of(array, bench.signal.carrier_hz)
-    truth = geometry.response(beam_azimuths_deg(array, array.beam_count)) @ array_errors(
-        bench, node
-    )
-    asked = corrected(table, geometry, Codebook.of(array, bench.signal.carrier_hz).weights)
+    codebook = Codebook.of(array, bench.signal.carrier_hz)
+    truth = geometry.response(*codebook.directions_deg.T) @ array_errors(bench, node)
+    asked = corrected(table, geometry, codebook.weights)
     made = wired(through_gain_stage(peak_norm(quantise(asked, array)), bench.sim))
     norms = np.linalg.norm(made, axis=1) * np.linalg.norm(truth, axis=1)
     return -20 * np.log10(np.abs(np.sum(made * truth, axis=1)) / norms)

@@ -115,7 +115,7 @@ def read_trials(file: Path) -> list[Trial]:
 
 def _changed(file: Path, base: Bench, changes: dict[str, Any]) -> Bench:
     try:
-        return with_paths_from(change_bench(base, changes), file.parent)
+        return with_paths_from(change_bench(base, changes, [file.parent]), file.parent)
     except InputError as error:
         raise InputError(str(error).replace(f"{base.source}: ", f"{file}: ")) from None
 
@@ -128,7 +128,8 @@ def _inputs(bench: Bench) -> list[Path]:
 
 def _without_paths(settings: dict[str, Any], bench: Bench) -> dict[str, Any]:
     """Files count by what they hold, so that a campaign can be moved."""
-    return {key: value for key, value in _flattened(settings) if key not in paths_of(bench)}
+    paths = {*paths_of(bench), "bs.array.codebook.file", "ms.array.codebook.file"}
+    return {key: value for key, value in _flattened(settings) if key not in paths}
 
 
 def _digest_of(file: Path) -> str:

@@ -54,10 +54,10 @@ def read_toml(name: object, path: Path, remedy: str, newest: int = 1) -> dict[st
     return table
 
 
-def validate(section: type[S], source: object, table: dict[str, Any]) -> S:
+def validate(section: type[S], source: object, table: dict[str, Any], context: object = None) -> S:
     """Build `section` from a parsed table, or raise one InputError that lists every problem."""
     try:
-        return section.model_validate(table)
+        return section.model_validate(table, context=context)
     except ValidationError as error:
         lines = [complaint(source, *_describe(section, problem)) for problem in _causes(error)]
         raise InputError("\n".join(lines)) from None

@@ -13,7 +13,7 @@ from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.core.readings import NO_BEAM
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.silence import at_once
-from testbed.nodes.terms import radio_settings, terms_of
+from testbed.nodes.terms import first_difference, radio_settings, terms_of
 from testbed.nodes.weights import for_channels
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
@@ -167,7 +167,7 @@ class BaseStation:
         return DONE
 
     def _start(self, client: str, command: Start) -> Answer:
-        if command.terms != self._terms:
+        if first_difference(self._terms, command.terms):
             return Answer(refusal="mismatch", terms=self._terms)
         if self._client not in (None, client):
             return Answer(refusal="busy")

@@ -19,7 +19,7 @@ from testbed.link.messages import (
     from_weights,
     to_weights,
 )
-from testbed.nodes.terms import ONE_RADIO_TWICE, terms_of
+from testbed.nodes.terms import ONE_RADIO_TWICE, require_agreement, terms_of
 
 _RETRY_S = 0.05
 
@@ -116,9 +116,5 @@ class RemoteBs:
         return answer
 
     def _refuse_mismatch(self, answer: Answer) -> None:
-        for field, ours in self._terms.items():
-            if answer.terms is not None and (theirs := answer.terms.get(field)) != ours:
-                remedy = (
-                    f"the BS at {self._link.address} has {theirs!r}, so give both one bench file"
-                )
-                raise bad_value(self._bench.source, field, ours, remedy)
+        if answer.terms is not None:
+            require_agreement(self._bench.source, self._terms, answer.terms, self._link.address)

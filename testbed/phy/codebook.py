@@ -1,16 +1,20 @@
-"""Flat and cascaded codebooks. Beam b of a stage of B points at 360 b / B degrees."""
+"""Codebooks: the beams that an array can be switched between. See docs/own-codebook.md."""
 
-import hashlib
-import json
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from testbed.core.array_config import Array
+from testbed.core.codebook_file import CodebookFile
+from testbed.core.errors import InputError
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.arrays import Geometry, quantise, unit_norm, unit_vectors
+from testbed.phy.beam_patterns import Neighbours, adjacent_beams, find_directions
+from testbed.phy.fingerprints import digest, weights_checksum
 
 _WIDEST_STAGE_BEAMS = 4
 _SYNTHESIS_ROUNDS = 60
@@ -18,46 +22,41 @@ _SYNTHESIS_ROUNDS = 60
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """One array's beams: their weights, directions and neighbours. Its arrays are read-only."""
+    """One array's beams: their weights, directions and neighbours. Its arrays are read-only.
+
+    The serving beams, on which links are held, are numbered first. A cascade's wide beams follow.
+    """
 
     weights: Complex
-    """Beams x elements, as the array can set them. They multiply the elements' signals.
-
-    The serving beams, on which links are held, come first. A cascade's wide beams follow.
-    """
+    """Beams x elements, as the array can set them. They multiply the elements' signals."""
     stages: tuple[range, ...]
-    """The rows of `weights` in each stage, from the widest to the serving beams."""
-    azimuth_deg: Real
-    """The azimuth of each serving beam."""
-    elevation_deg: Real
-    """The elevation of each serving beam."""
+    """The beams in each stage of a cascade, from the widest stage to the serving beams."""
+    directions_deg: Real
+    """Beams x (azimuth, elevation), for the wide beams too."""
     id: str
-    """A hash of the elements' positions and the serving beams."""
-    _neighbours: tuple[tuple[int, ...], ...]
+    """A hash of the elements' positions and the serving beams, whatever file those came from."""
+    fingerprint: str
+    """Like `id`, but `same_fingerprint` can compare two while allowing for rounding errors."""
+    _neighbours: Neighbours
 
-    @classmethod
-    def of(cls, array: Array, carrier_hz: float) -> Self:
-        """Build the codebook that a bench's `array` table describes."""
-        geometry, count = Geometry.of(array, carrier_hz), array.beam_count
-        azimuth_deg = beam_azimuths_deg(array, count)
-        blocks = [geometry.steer(azimuth_deg, array.elevation_deg)]
-        stages = [range(count)]
-        while array.codebook == "cascaded" and (count := count // 2) >= _WIDEST_STAGE_BEAMS:
-            blocks.append(_sector_beams(geometry, count, array))
-            stages.insert(0, range(stages[0].stop, stages[0].stop + count))
-        apart = spacings_apart(azimuth_deg, array.span_deg / array.beam_count)
-        return cls(
-            _read_only(quantise(np.concatenate(blocks), array)),
-            tuple(stages),
-            _read_only(azimuth_deg),
-            _read_only(np.full(array.beam_count, float(array.elevation_deg))),
-            codebook_id(array, carrier_hz),
-            tuple(tuple(np.flatnonzero((row > 0) & (row <= 1)).tolist()) for row in apart),
-        )
+    @staticmethod
+    def of(array: Array, carrier_hz: float) -> "Codebook":
+        """Return the codebook that an `array` table describes, such as `bench.ms.array`."""
+        return _build(array, carrier_hz)
+
+    @property
+    def azimuth_deg(self) -> Real:
+        """The azimuth of each serving beam."""
+        return self.directions_deg[: len(self.stages[-1]), 0]
+
+    @property
+    def elevation_deg(self) -> Real:
+        """The elevation of each serving beam."""
+        return self.directions_deg[: len(self.stages[-1]), 1]
 
     @property
     def neighbours(self) -> list[list[int]]:
-        """For each serving beam, the beams that point next to it."""
+        """For each serving beam, the beams that point next to it in azimuth or elevation."""
         return [list(each) for each in self._neighbours]
 
     def nearest(self, azimuth_deg: float, elevation_deg: float = 0) -> int:
@@ -66,8 +65,124 @@ class Codebook:
         return int((pointing @ unit_vectors(azimuth_deg, elevation_deg)).round(12).argmax())
 
 
+@lru_cache(maxsize=16)
+def _build(array: Array, carrier_hz: float) -> Codebook:
+    geometry = Geometry.of(array, carrier_hz)
+    if array.codebook_file:
+        return _from_file(array, geometry, array.codebook_file)
+    return _evenly_spaced(array, geometry) if array.has_even_beams else _from_grid(array, geometry)
+
+
+def _evenly_spaced(array: Array, geometry: Geometry) -> Codebook:
+    count = array.beam_count
+    serving_deg = beam_azimuths_deg(array, count)
+    azimuths = [serving_deg]
+    blocks = [geometry.steer(serving_deg, array.elevation_deg)]
+    stages = [range(count)]
+    while array.codebook == "cascaded" and (count := count // 2) >= _WIDEST_STAGE_BEAMS:
+        azimuths.append(beam_azimuths_deg(array, count))
+        blocks.append(_sector_beams(geometry, count, array))
+        stages.insert(0, range(stages[0].stop, stages[0].stop + count))
+    directions = np.stack(np.broadcast_arrays(np.concatenate(azimuths), array.elevation_deg), 1)
+    apart = spacings_apart(serving_deg, array.span_deg / array.beam_count)
+    pointing = [round(1000 * angle) for angle in (*serving_deg, array.elevation_deg)]
+    id_ = digest([_geometry_hash(geometry), pointing])
+    return Codebook(
+        _read_only(quantise(np.concatenate(blocks), array)),
+        tuple(stages),
+        _read_only(directions),
+        id_,
+        id_,
+        tuple(tuple(np.flatnonzero((row > 0) & (row <= 1)).tolist()) for row in apart),
+    )
+
+
+def _from_grid(array: Array, geometry: Geometry) -> Codebook:
+    directions = np.array(array.grid_deg(), float)
+    pointing = np.rint(1000 * directions).astype(int) % 360_000
+    id_ = digest([_geometry_hash(geometry), pointing.tolist()])
+    return Codebook(
+        _read_only(quantise(geometry.steer(*directions.T), array)),
+        (range(len(directions)),),
+        _read_only(directions),
+        id_,
+        id_,
+        array.neighbours or _grid_neighbours(array),
+    )
+
+
+def _grid_neighbours(array: Array) -> Neighbours:
+    """One step in azimuth or in elevation. The azimuths wrap if they go all the way round."""
+    azimuths = np.mod(array.azimuths_deg or (), 360)
+    columns = azimuths.argsort()
+    gaps = np.diff(azimuths[columns], append=azimuths.min() + 360)
+    is_open = len(gaps) < 3 or gaps.max() > 1.5 * np.sort(gaps)[-2]
+    columns = np.roll(columns, -1 - gaps.argmax())  # now the widest gap lies between the two ends
+    rows = np.argsort(array.elevations_deg or (0,))
+    beams = rows[:, None] * len(columns) + columns
+    across = beams if is_open else np.hstack([beams, beams[:, :1]])
+    neighbours: list[list[int]] = [[] for _ in range(beams.size)]
+    for line in (*across.tolist(), *beams.T.tolist()):
+        for one, other in pairwise(line):
+            neighbours[one].append(other)
+            neighbours[other].append(one)
+    return tuple(tuple(sorted(each)) for each in neighbours)
+
+
+def _from_file(array: Array, geometry: Geometry, file: CodebookFile) -> Codebook:
+    weights = file.weights
+    if file.beams == file.elements:
+        _refuse_transposed(array, geometry, file)
+    directions = _file_directions(array, geometry, file)
+    # The offset keeps round numbers away from the points where rounding changes.
+    rounded = np.rint(1000 * weights.view(np.float32).astype(float) + 0.137).astype(int)
+    return Codebook(
+        _read_only(quantise(weights, array)),
+        (range(file.beams),),
+        _read_only(directions),
+        digest([_geometry_hash(geometry), rounded.tolist()]),
+        f"{_geometry_hash(geometry)} {weights_checksum(weights)}",
+        array.neighbours or adjacent_beams(directions),
+    )
+
+
+def _file_directions(array: Array, geometry: Geometry, file: CodebookFile) -> Real:
+    """Take the directions from the bench file, or else from the codebook's, or else find them."""
+    if len(array.azimuths_deg or ()) == len(array.elevations_deg or ()) == file.beams:
+        return np.array([array.azimuths_deg, array.elevations_deg], float).T
+    if given := array.grid_deg() or file.directions_deg:
+        return np.array(given, float)
+    facing_deg = array.facing_deg or 0
+    directions = find_directions(geometry, file.weights, facing_deg, array.elevation_deg)[0]
+    is_ring = not (array.is_planar or array.positions_m) and array.facing_deg is None
+    lowest_deg = 0 if is_ring else facing_deg - 180
+    directions[:, 0] = (directions[:, 0].round(1) - lowest_deg) % 360 + lowest_deg
+    return directions.round(1) + 0.0  # no negative zeros
+
+
+def _refuse_transposed(array: Array, geometry: Geometry, file: CodebookFile) -> None:
+    """The shape of a square matrix cannot show that it is transposed, but its patterns can."""
+    rows, columns = (
+        find_directions(geometry, each, array.facing_deg or 0, array.elevation_deg)[1].mean()
+        for each in (file.weights, file.weights.T)
+    )
+    if columns > 0.9 and 1 - rows > max(0.1, 3 * (1 - columns)):
+        raise InputError(
+            f"{file.file}: its columns are steered beams and its rows are not, so it looks "
+            "transposed; give one row for each beam (use W.T, or W.' in MATLAB)"
+        )
+
+
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:
     return np.frombuffer(values.tobytes(), values.dtype).reshape(values.shape)
+
+
+def beam_azimuths_deg(array: Array, count: int) -> Real:
+    """Return the azimuths of `count` beams that are evenly spaced over the array's span."""
+    if array.span_deg == 360:
+        return 360 * np.arange(count) / count
+    # A flat array cannot tell front from back, so its beams share a sector about where it faces.
+    return (array.facing_deg or 0) + array.span_deg * ((np.arange(count) + 0.5) / count - 0.5)
 
 
 def spacings_apart(azimuths_deg: Real, spacing_deg: float) -> Real:
@@ -76,34 +191,21 @@ def spacings_apart(azimuths_deg: Real, spacing_deg: float) -> Real:
     return (apart_deg / spacing_deg).round(3).astype(np.float32)
 
 
-def beam_azimuths_deg(array: Array, count: int) -> Real:
-    if array.span_deg == 360:
-        return 360 * np.arange(count) / count
-    # A flat array cannot tell front from back, so its beams share a sector about where it faces.
-    return (array.facing_deg or 0) + array.span_deg * ((np.arange(count) + 0.5) / count - 0.5)
-
-
 def geometry_id(array: Array, carrier_hz: float) -> str:
-    """Hashed from rounded positions, not weights, whose last bits differ between processors."""
-    geometry = Geometry.of(array, carrier_hz)
+    """Return a hash of where the array's elements are, in wavelengths, and which way they face."""
+    return _geometry_hash(Geometry.of(array, carrier_hz))
+
+
+def _geometry_hash(geometry: Geometry) -> str:
+    """The numbers are rounded first, because their last bits differ between processors."""
     faces = np.zeros(0) if geometry.faces is None else geometry.faces
-    return _digest(
+    return digest(
         [np.rint(part * 1000).astype(int).tolist() for part in (geometry.positions, faces)]
     )
 
 
-def codebook_id(array: Array, carrier_hz: float) -> str:
-    """Equal for two arrays whose serving beams are the same."""
-    pointing = [*beam_azimuths_deg(array, array.beam_count), array.elevation_deg]
-    return _digest([geometry_id(array, carrier_hz), [round(1000 * angle) for angle in pointing]])
-
-
-def _digest(description: object) -> str:
-    return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
-
-
 def _sector_beams(geometry: Geometry, count: int, array: Array) -> Complex:
-    """Beams that each fill a sector: fit its magnitude, leaving the far-field phase free."""
+    """Design wide beams that each fill a sector, by fitting only their patterns' magnitude."""
     angles = beam_azimuths_deg(array, max(360, 8 * array.elements))
     response = geometry.response(angles, array.elevation_deg).astype(np.complex128)
     gram = response.conj().T @ response

@@ -10,25 +10,27 @@ from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
-from testbed.phy.codebook import codebook_id
+from testbed.phy.codebook import Codebook
+from testbed.phy.fingerprints import same_fingerprint
 
 _CARRIER_TOLERANCE = 0.01
 _SAME_BEAMS_DB = 0.5  # two calibrations give the same beams if one loses this little on the other
 
 
 class Correction(BaseModel):
-    """What a calibration table does to an array. `table` is its hash, or "none".
-
-    `phase_deg` has what it adds to each channel, or is None if a run of version 1 did not say.
-    """
+    """What a calibration table does to an array."""
 
     table: str
+    """The table's hash, or "none"."""
     phase_deg: list[float] | None
+    """What it adds to each channel's phase. None if a run of version 1 did not say."""
     wiring: str | None = None
 
     @classmethod
     def of(cls, array: Identity, elements: int) -> Self:
-        label, phase_deg = str(array.get("calibration", "")), array.get("calibration_phase_deg")
+        """Read the correction from what an array reports about itself."""
+        label = str(array.get("calibration", ""))
+        phase_deg = array.get("calibration_phase_deg")
         if not label:
             return cls(table="none", phase_deg=[0.0] * elements)
         return cls(
@@ -38,6 +40,7 @@ class Correction(BaseModel):
         )
 
     def gives_the_beams_of(self, other: "Correction") -> bool:
+        """Whether two corrections form so nearly the same beams that one model suits both."""
         if self.table == other.table:
             return True
         if not self.phase_deg or len(self.phase_deg) != len(other.phase_deg or ()):
@@ -47,7 +50,10 @@ class Correction(BaseModel):
 
 
 class Setup(BaseModel):
-    """What is None is not known: in a model of version 1, or for the ideal arrays of a replay."""
+    """The codebooks, carrier and calibration that a model was trained with, or a bench has.
+
+    What is None or left out is not known: in a model of version 1, or for a replay's ideal arrays.
+    """
 
     bs_beams: int
     ms_beams: int
@@ -59,14 +65,14 @@ class Setup(BaseModel):
 
     @classmethod
     def of(cls, bench: Bench, devices: dict[str, Identity] | None) -> Self:
-        """`devices` are as the MS reports them on joining, or those of them that are known yet."""
+        """Describe a bench. `devices` are the boards' reports, as far as those are known yet."""
         carrier_hz = bench.signal.carrier_hz
         known = [node for node in NODES if f"{node}_array" in (devices or {})]
         return cls(
             bs_beams=bench.grid.bs_beams,
             ms_beams=bench.grid.ms_beams,
-            bs_codebook=codebook_id(bench.bs.array, carrier_hz),
-            ms_codebook=codebook_id(bench.ms.array, carrier_hz),
+            bs_codebook=Codebook.of(bench.bs.array, carrier_hz).fingerprint,
+            ms_codebook=Codebook.of(bench.ms.array, carrier_hz).fingerprint,
             carrier_hz=carrier_hz,
             calibration={
                 node: Correction.of(
@@ -78,12 +84,17 @@ class Setup(BaseModel):
         )
 
     def require(self, source: object, other: "Setup", other_name: object, remedy: str) -> None:
+        """Raise an InputError, which names `source`, unless beam numbers mean the same in both."""
+
         def refuse(field: str, ours: object, theirs: object) -> Exception:
             return bad_value(source, field, ours, f"{other_name} has {theirs}, so {remedy}")
 
-        for field in ("bs_beams", "ms_beams", "bs_codebook", "ms_codebook"):
+        for field in ("bs_beams", "ms_beams"):
             if getattr(self, field) != getattr(other, field):
                 raise refuse(field, getattr(self, field), getattr(other, field))
+        for field in ("bs_codebook", "ms_codebook"):
+            if not same_fingerprint(getattr(self, field), getattr(other, field)):
+                raise refuse(field, getattr(self, field), "another codebook")
         carriers = self.carrier_hz or other.carrier_hz or 0, other.carrier_hz or 0
         if not math.isclose(*carriers, rel_tol=_CARRIER_TOLERANCE):
             raise refuse("carrier_hz", carriers[0], f"{carriers[1]:g}")

@@ -22,7 +22,7 @@ class Candidates:
     def __init__(self, layout: Layout) -> None:
         self.latest: dict[Pair, Reading] = {}
         self._layout, self._surveys = layout, 0
-        self._coarse_count = len(layout.pairs) // (layout.bs.stride * layout.ms.stride)
+        self._coarse_count = layout.coarse_count
         self._misses: list[Reading] = []
         self._batches: Iterator[Sequence[Pair]] = iter(())
 

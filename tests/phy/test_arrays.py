@@ -7,7 +7,7 @@ from scipy.special import j0
 from testbed.core.array_config import Array
 from testbed.phy.arrays import Geometry, quantise
 from testbed.phy.budget import noise_dbm, path_loss_db, required_snr_db, spectral_efficiency
-from testbed.phy.codebook import Codebook, codebook_id
+from testbed.phy.codebook import Codebook
 
 AZIMUTHS = np.arange(0, 360, 0.5)
 
@@ -78,10 +78,10 @@ def test_each_stage_of_a_cascade_covers_its_sectors_and_gains_on_the_last(elemen
 
 
 def test_a_codebooks_id_follows_its_beams_and_nothing_else():
-    base = codebook_id(Array(), 28e9)
-    assert base == codebook_id(Array(codebook="cascaded", beams=16), 10e9)
+    base = Codebook.of(Array(), 28e9).id
+    assert base == Codebook.of(Array(codebook="cascaded", beams=16), 10e9).id
     changes = ({"beams": 12}, {"radius_m": 0.02}, {"element": "patch"}, {"elevation_deg": 10})
-    assert all(codebook_id(Array(**change), 28e9) != base for change in changes)
+    assert all(Codebook.of(Array(**change), 28e9).id != base for change in changes)
 
 
 def test_the_papers_link_budget():

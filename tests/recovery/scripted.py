@@ -19,7 +19,7 @@ GRID = Grid(6, 4)
 
 def rings(grid):
     """Beams so narrow that each hears only what the script gives it."""
-    return Layout(*(Beams(360 * np.arange(count) / count, 360 / count) for count in grid))
+    return Layout(*(Beams.even(360 * np.arange(count) / count, 360 / count) for count in grid))
 
 
 def lstm_of(network, emit=ignore, spare_s=math.inf):
