@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from testbed.core.errors import InputError
 from testbed.runs.intervals import FEWEST_EVENTS, student_half_width
-from testbed.runs.reader import open_run, read_record
+from testbed.runs.journal import read_record
+from testbed.runs.reader import open_run
 from testbed.runs.scores import LEADING
 
 RECORD, TRIALS = "campaign.json", "trials"

@@ -11,14 +11,12 @@ from pydantic import ValidationError
 from testbed.core.errors import LinkError, TestbedError
 from testbed.link.keys import Keys
 from testbed.link.messages import (
-    DONE,
-    REPLY,
-    REQUEST,
     VERSION,
     Answer,
     Command,
     Envelope,
     Reply,
+    Request,
     encoded,
 )
 
@@ -42,7 +40,7 @@ class Client:
         self.address = address
         self._timeout_s = timeout_s
         self._on_attachment = on_attachment
-        self._name = secrets.token_hex(8).encode()
+        self._name = secrets.token_hex(8)
         self._last_id = 0
         self._request = b""
         # DEALER, because a REQ socket sticks after a lost reply.
@@ -63,13 +61,15 @@ class Client:
 
     def request(self, command: Command) -> Answer:
         """Send a command and wait for its answer."""
-        self.send(encoded(command))
+        self.send(command)
         return self.answer()
 
-    def send(self, command: bytes) -> None:
-        """Send an encoded command without waiting. Call `answer` for the reply."""
+    def send(self, command: Command) -> None:
+        """Send a command without waiting. Call `answer` for the reply."""
         self._last_id += 1
-        self._request = REQUEST % (self._name, self._last_id, command)
+        self._request = encoded(
+            Request(version=1, client=self._name, id=self._last_id, command=command)
+        )
         self._post()
 
     def answer(self) -> Answer:
@@ -99,7 +99,7 @@ class Client:
             payload, _, attachment = self._socket.recv().partition(b"\0")
         except zmq.Again:
             return None
-        answer = DONE if payload == REPLY % (self._last_id, b"{}") else self._parsed(payload)
+        answer = self._parsed(payload)
         if answer and self._on_attachment:
             self._on_attachment(attachment)
         return answer

@@ -1,7 +1,5 @@
 """What the MS and BS say to each other: one JSON object a message."""
 
-import re
-from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -48,6 +46,8 @@ class Apply(_Message):
 
 
 class Stop(_Message):
+    """Stop transmitting."""
+
     kind: Literal["stop"] = "stop"
 
 
@@ -55,7 +55,7 @@ Command = Annotated[Start | Select | Apply | Stop, Field(discriminator="kind")]
 
 
 class Request(_Message):
-    """`id` rises with each new request from `client`."""
+    """A command from an MS. `id` rises with each new request from `client`."""
 
     version: Literal[1]
     client: str = Field(min_length=1, max_length=64)
@@ -64,6 +64,8 @@ class Request(_Message):
 
 
 class Answer(_Message):
+    """What the BS made of a command. With no `refusal`, it has carried the command out."""
+
     refusal: (
         Literal[
             "malformed",
@@ -85,51 +87,28 @@ class Answer(_Message):
 
 
 class Reply(_Message):
+    """The answer to the request that had this `id`."""
+
     version: Literal[1]
     id: int
     answer: Answer
 
 
 DONE = Answer()
-# Most messages are a beam and a bare acknowledgement, which pydantic would take longer to write
-# and read than the network takes to carry.
-REQUEST = b'{"version":1,"client":"%s","id":%d,"command":%s}'
-REPLY = b'{"version":1,"id":%d,"answer":%s}'
 
 
-_PLAIN_SELECT = re.compile(
-    REQUEST.replace(b"%d", rb"([1-9]\d{0,17})")
-    % (rb"(\w{1,64})", rb'{"kind":"select","beam":([1-9]\d{0,3}|0)}')
-)
-
-
-def parse_request(payload: bytes) -> tuple[str, int, Command]:
-    """The client, id and command. Raises pydantic's ValidationError."""
-    if plain := _PLAIN_SELECT.fullmatch(payload):
-        client, id_, beam = plain.groups()
-        return client.decode(), int(id_), _select(beam)
-    request = Request.model_validate_json(payload)
-    return request.client, request.id, request.command
-
-
-@lru_cache(maxsize=4096)
-def _select(beam: bytes) -> Select:
-    return Select(beam=int(beam))
-
-
-def encoded(message: _Message) -> bytes:
-    return b"{}" if message is DONE else message.model_dump_json(exclude_none=True).encode()
-
-
-def encoded_select(beam: int, verify: bool) -> bytes:
-    return b'{"kind":"select","beam":%d%s}' % (beam, b',"verify":true' if verify else b"")
+def encoded(message: Request | Reply) -> bytes:
+    """Give a message as JSON, without the fields that it does not use."""
+    return message.__pydantic_serializer__.to_json(message, exclude_none=True)
 
 
 def to_weights(values: Complex) -> Weights:
+    """Turn complex weights into the (real, imaginary) pairs that JSON can hold."""
     return [(round(each.real, 6), round(each.imag, 6)) for each in values.tolist()]
 
 
 def from_weights(weights: Weights) -> Complex:
+    """Turn (real, imaginary) pairs back into complex weights."""
     return np.array([complex(*each) for each in weights])
 
 

@@ -9,7 +9,14 @@ from zmq.auth.thread import ThreadAuthenticator
 from testbed.core.addresses import host_of, is_loopback
 from testbed.core.errors import InputError, TestbedError
 from testbed.link.keys import Keys
-from testbed.link.messages import REPLY, Answer, Command, Envelope, encoded, parse_request
+from testbed.link.messages import (
+    Answer,
+    Command,
+    Envelope,
+    Reply,
+    Request,
+    encoded,
+)
 
 MAX_REQUEST_BYTES = 16_384
 _REMEMBERED_CLIENTS = 64
@@ -82,13 +89,14 @@ class Server:
 
     def _reply_to(self, payload: bytes, handle: Callable[[str, Command], Answer]) -> bytes | None:
         try:
-            client, id_, command = parse_request(payload)
+            request = Request.model_validate_json(payload)
         except ValidationError:
             return _refuse_malformed(payload)
+        client, id_ = request.client, request.id
         latest_id, reply = self._latest.get(client, (-1, b""))
         if id_ <= latest_id:
             return reply if id_ == latest_id else None
-        reply = REPLY % (id_, encoded(handle(client, command)))
+        reply = encoded(Reply(version=1, id=id_, answer=handle(client, request.command)))
         self._latest.pop(client, None)
         self._latest[client] = id_, reply
         if len(self._latest) > _REMEMBERED_CLIENTS:
@@ -111,4 +119,4 @@ def _refuse_malformed(payload: bytes) -> bytes | None:
         envelope = Envelope.model_validate_json(payload)
     except ValidationError:
         return None
-    return REPLY % (envelope.id, encoded(Answer(refusal="malformed")))
+    return encoded(Reply(version=1, id=envelope.id, answer=Answer(refusal="malformed")))

@@ -12,10 +12,9 @@ from testbed.link.client import Client
 from testbed.link.messages import (
     Answer,
     Apply,
+    Select,
     Start,
     Stop,
-    encoded,
-    encoded_select,
     from_weights,
     to_weights,
 )
@@ -34,7 +33,7 @@ class RemoteBs:
         self._bench = bench
         self._link = link
         self._terms = terms_of(bench)
-        self._own_weights = b""  # the command that puts it on NO_BEAM
+        self._own_weights = Apply(weights=[])  # the command that puts it on NO_BEAM
         self._beam: int | None = None
         self._asked: int | None = None
         self._heartbeat_s = bench.link.silence_s / 4
@@ -70,7 +69,7 @@ class RemoteBs:
             self._link.send(self._own_weights)
             self._answer()
         if verify or is_new or time.monotonic() > self._heartbeat_due_s:
-            self._link.send(encoded_select(beam, verify))
+            self._link.send(Select(beam=beam, verify=verify))
             self._beam, self._asked = None, beam
 
     def wait(self) -> None:
@@ -81,7 +80,7 @@ class RemoteBs:
 
     def apply(self, weights: Complex, calibrated: bool = False) -> Complex:
         """Put the BS on these weights, which NO_BEAM then stands for. Returns them as made."""
-        self._own_weights = encoded(Apply(weights=to_weights(weights), calibrated=calibrated))
+        self._own_weights = Apply(weights=to_weights(weights), calibrated=calibrated)
         self._link.send(self._own_weights)
         made = from_weights(self._answer().weights or [])
         self._beam = NO_BEAM

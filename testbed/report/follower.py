@@ -26,8 +26,9 @@ from testbed.core.events import (
 from testbed.core.readings import Pair
 from testbed.core.sweeps import Sweep
 from testbed.report.thresholds import ThresholdInForce
+from testbed.runs.journal import Journal
 from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION
-from testbed.runs.reader import Journal, open_run
+from testbed.runs.reader import open_run
 from testbed.runs.rescoring import Rescoring
 from testbed.runs.scores import LEADING
 

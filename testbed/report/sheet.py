@@ -59,7 +59,7 @@ def _stamp(origin: str | None, backend: str) -> str:
 
 def _of_run(run: Run) -> Sheet:
     digest, manifest = Digest(run), run.manifest
-    origin, replayed = _stamp(manifest.origin, manifest.backend), manifest.backend == "replay"
+    origin, replayed = _stamp(manifest.origin, manifest.backend), manifest.is_replay
     timelines = {
         f"snr-mode-{each.phase.mode}-{each.phase.scheme}": each
         for each in digest.timelines.values()

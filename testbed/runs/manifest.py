@@ -8,17 +8,18 @@ from pydantic import BaseModel
 
 from testbed.core.angles import ANGLES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
 TIMING = "timing.jsonl"  # apart, so that one seed gives one events file
 # Where a demo keeps the runs that came before its own: two calibrations, and sweeps around them.
 PREPARATION = "calibration"
+_TIME_OF = {"sim": "scene", "emulated": "scene", "hardware": "wall", "replay": "steps"}
 _PACKAGES = ("beam-testbed", "numpy", "scipy", "torch", "pyzmq", "pydantic")
 
 
 class Manifest(BaseModel):
-    """A run that stays `running` after its process has gone was killed."""
+    """Describes a run. One that stays `running` after its process has gone was killed."""
 
     format_version: int = FORMAT_VERSION
     command: str
@@ -34,6 +35,17 @@ class Manifest(BaseModel):
     error: str | None = None
     result: dict[str, Any] = {}
 
+    @property
+    def is_replay(self) -> bool:
+        """Whether the readings came from SNR maps, and not from a radio of any kind."""
+        return _TIME_OF.get(self.backend) == "steps"
+
+    @property
+    def is_real_time(self) -> bool:
+        """Whether it ran in a real room, which could not be played again for each scheme."""
+        return _TIME_OF.get(self.backend) == "wall"
+
 
 def versions() -> dict[str, str]:
+    """Give the versions of Python and of the packages that results depend on."""
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

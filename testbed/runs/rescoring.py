@@ -29,7 +29,7 @@ class Rescoring:
         self._manifest = manifest
         self._bench = bench
         self._is_old = manifest.format_version == 1
-        self._is_old_replay = self._is_old and manifest.backend == "replay"
+        self._is_old_replay = self._is_old and manifest.is_replay
         self._phase_end_s: float | None = None
         self._searched_s = 0.0
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from testbed.core.angles import ANGLES
 from testbed.core.events import (
@@ -18,16 +18,14 @@ from testbed.core.events import (
     Triggered,
 )
 from testbed.runs.scores import LEADING
-
-if TYPE_CHECKING:
-    from testbed.runs.reader import Run
+from testbed.runs.stored_run import StoredRun
 
 Row = dict[str, Any]
 _NO_INTERVAL = (math.nan, math.nan)
 _TIMES = ("detection_s", "decision_s", "signalling_s", "switching_s", "capture_s", "wall_s")
 
 
-def _in_context(run: "Run") -> Iterator[tuple[Row, Event]]:
+def _in_context(run: StoredRun) -> Iterator[tuple[Row, Event]]:
     """Mode is 0 outside a phase, as in `sweep`."""
     context: Row = {"mode": 0, "scheme": "", "episode": 0}
     episodes = Counter[tuple[int, str]]()  # a scheme's count goes on through its turns
@@ -41,7 +39,7 @@ def _in_context(run: "Run") -> Iterator[tuple[Row, Event]]:
         yield context, event
 
 
-def _readings(run: "Run") -> Iterator[Row]:
+def _readings(run: StoredRun) -> Iterator[Row]:
     for context, event in _in_context(run):
         if isinstance(event, Probes):
             for (bs, ms), time_s, status, snr_db, power_dbfs in event.readings():
@@ -57,7 +55,7 @@ def _readings(run: "Run") -> Iterator[Row]:
                 }
 
 
-def _triggers(run: "Run") -> Iterator[Row]:
+def _triggers(run: StoredRun) -> Iterator[Row]:
     row, timings = Row(), run.timings()
     for context, event in _in_context(run):
         if row and isinstance(event, Triggered | EpisodeStarted):
@@ -83,13 +81,13 @@ def _triggers(run: "Run") -> Iterator[Row]:
         yield row
 
 
-def _faults(run: "Run") -> Iterator[Row]:
+def _faults(run: StoredRun) -> Iterator[Row]:
     for context, event in _in_context(run):
         if isinstance(event, Fault):
             yield {"time_s": event.time_s, **context, "message": event.message}
 
 
-def _scores(run: "Run") -> Iterator[Row]:
+def _scores(run: StoredRun) -> Iterator[Row]:
     for scheme, score in (run.scores() if _holds_links(run) else {}).items():
         numbers = {key: _number(each) for key, each in score.items() if not isinstance(each, dict)}
         for key in LEADING:
@@ -99,23 +97,23 @@ def _scores(run: "Run") -> Iterator[Row]:
         yield {"scheme": scheme, **numbers}
 
 
-def _differences(run: "Run") -> Iterator[Row]:
+def _differences(run: StoredRun) -> Iterator[Row]:
     for row in run.rescored.differences() if _holds_links(run) else ():
         low, high = row.pop("interval") or _NO_INTERVAL
         yield row | {"low": low, "high": high}
 
 
-def _outages(run: "Run") -> Iterator[Row]:
+def _outages(run: StoredRun) -> Iterator[Row]:
     for scheme, tally in run.rescored.board.tallies.items() if _holds_links(run) else ():
         for length_s in tally.service.outages_s:
             yield {"scheme": scheme, "length_s": round(length_s, 7)}
 
 
-def _holds_links(run: "Run") -> bool:
+def _holds_links(run: StoredRun) -> bool:
     return run.manifest.command in ("run", "demo", "compare")
 
 
-def _powers(run: "Run") -> Iterator[Row]:
+def _powers(run: StoredRun) -> Iterator[Row]:
     for event in run.events():
         if isinstance(event, Powers):
             for power_db, *weights in zip(
@@ -127,7 +125,7 @@ def _powers(run: "Run") -> Iterator[Row]:
                 yield row
 
 
-def _patterns(run: "Run") -> Iterator[Row]:
+def _patterns(run: StoredRun) -> Iterator[Row]:
     result = run.manifest.result
     for beam in result.get("beams", ()):
         curves = [name for name in ("predicted", "before", "after") if name in beam]
@@ -136,7 +134,7 @@ def _patterns(run: "Run") -> Iterator[Row]:
             yield {"beam": beam["beam"], "azimuth_deg": azimuth_deg, **levels}
 
 
-def _about(run: "Run") -> Iterator[Row]:
+def _about(run: StoredRun) -> Iterator[Row]:
     facts = ("command", "backend", "origin", "seed", "started", "status")
     about = {name: getattr(run.manifest, name) for name in facts}
     about["origin"] = about["origin"] or ""
@@ -147,7 +145,7 @@ def _number(value: float | None) -> float:
     return math.nan if value is None else value
 
 
-TABLES: dict[str, Callable[["Run"], Iterator[Row]]] = {
+TABLES: dict[str, Callable[[StoredRun], Iterator[Row]]] = {
     "about": _about,
     "readings": _readings,
     "triggers": _triggers,
