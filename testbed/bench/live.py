@@ -23,6 +23,7 @@ from testbed.core.interfaces import Complex
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.phy.codebook import Codebook
 from testbed.runs.iq_writer import write_iq
+from testbed.runs.manifest import SCRIPT
 
 if TYPE_CHECKING:  # a sweep starts sooner without these
     from testbed.bench.experiment import LinkExperiment
@@ -42,7 +43,7 @@ def open_bench(
     `bench` is a loaded bench, a bench file or a profile. A run's folder or a path trace is
     replayed. Use the result in a `with` block, or call its `close`.
     """
-    return LiveBench(backend_for(bench), "script", out, on_event)
+    return LiveBench(backend_for(bench), SCRIPT, out, on_event)
 
 
 class LiveBench:
@@ -77,7 +78,7 @@ class LiveBench:
         if self._finaliser.detach():
             session = self._session
             summary = {"probes": session.prober.probes, "faults": session.prober.faults}
-            if session.journal.command == "script":
+            if session.journal.command == SCRIPT:
                 session.journal.result = session.labels() | summary | session.journal.result
             self._stack.__exit__(kind, error, traceback)
 

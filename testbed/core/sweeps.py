@@ -12,6 +12,7 @@ from testbed.core.events import (
     Fault,
     Joined,
     Moved,
+    PhaseEnded,
     PhaseStarted,
     Probes,
     Skipped,
@@ -23,16 +24,19 @@ from testbed.core.readings import SPOILT, Grid, Pair
 
 @dataclass
 class Sweep:
+    """The probes of one sweep, which was to cover `pairs` pairs."""
+
     time_s: float
     pairs: int
     rows: list[Probes] = field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
+        """Whether every pair has been read."""
         return len({(row.bs, ms) for row in self.rows for ms in row.ms}) >= self.pairs
 
     def levels_db(self) -> tuple[Pair, Real]:
-        """The first pair, and SNR from it on: -inf where no PSS was found, NaN if not measured."""
+        """Give the first pair, and a map of SNR from it on: -inf with no PSS, NaN if not read."""
         first = Pair(min(row.bs for row in self.rows), min(min(row.ms) for row in self.rows))
         last = Pair(max(row.bs for row in self.rows), max(max(row.ms) for row in self.rows))
         levels = np.full((last.bs - first.bs + 1, last.ms - first.ms + 1), np.nan, np.float32)
@@ -42,7 +46,7 @@ class Sweep:
 
 
 def levels_of(row: Probes) -> list[float]:
-    """SNR in dB: -inf with no PSS, and NaN for a reading that says nothing of the channel."""
+    """Give SNRs in dB: -inf with no PSS, and NaN for a reading that says nothing of the channel."""
     return [
         math.nan if status in SPOILT else -math.inf if snr_db is None else snr_db
         for status, snr_db in zip(row.status, row.snr_db, strict=True)
@@ -50,7 +54,7 @@ def levels_of(row: Probes) -> list[float]:
 
 
 def with_sweeps(events: Iterable[Event]) -> Iterator[Event | Sweep]:
-    """`events`, with the probes of each sweep replaced by one `Sweep`."""
+    """Yield `events`, with the probes of each sweep replaced by one `Sweep`."""
     sweep = None
     for event in events:
         if sweep and isinstance(event, Probes) and event.purpose == "sweep":
@@ -69,15 +73,22 @@ def with_sweeps(events: Iterable[Event]) -> Iterator[Event | Sweep]:
         yield sweep
 
 
-def whole_sweeps(events: Iterable[Event], grid: Grid) -> Iterator[tuple[int, float, Real]]:
-    """The episode, time and levels of each sweep of every serving pair, up to Mode II.
+def whole_sweeps(
+    events: Iterable[Event], grid: Grid, *, to_the_end: bool = False
+) -> Iterator[tuple[int, float, Real]]:
+    """Yield the episode, time and levels of each sweep of every serving pair, outside Mode II.
 
-    Mode II's few sweeps are of outages, or repeat a stretch of the scene.
+    Mode II's few sweeps are of outages, or repeat a stretch of the scene. Only a script measures
+    after Mode II, so the events from there on are read only if `to_the_end` asks for that.
     """
-    episode = -1
+    episode, is_mode_two = -1, False
     for event in with_sweeps(events):
-        if isinstance(event, PhaseStarted) and event.mode == 2:
+        if isinstance(event, PhaseStarted | PhaseEnded):
+            is_mode_two = isinstance(event, PhaseStarted) and event.mode == 2
+        if is_mode_two and not to_the_end:
             return
+        if is_mode_two:
+            continue
         episode += isinstance(event, EpisodeStarted)
         if isinstance(event, Sweep):
             first, levels_db = event.levels_db()

@@ -12,9 +12,9 @@ from testbed.core.csv_text import write_rows
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.events import Emit, Progress, ignore
 from testbed.core.files import make_folder, prepare_new_folder, replacing
-from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import Run, open_run
-from testbed.runs.tables import TABLES, Row
+from testbed.runs.script_tables import Row
+from testbed.runs.tables import TABLES
 
 UNDETECTED_DB = -10.0  # in sweep logs, which have no gaps: 3 dB below the weakest PSS that is found
 
@@ -88,7 +88,7 @@ def _sweep_logs(run: Run, folder: Path) -> Iterator[Path]:
 
 
 def _sweeps(run: Run) -> dict[str, Any]:
-    columns = zip(*whole_sweeps(run.events(), run.bench.grid), strict=True)
+    columns = zip(*run.sweeps(), strict=True)
     return dict(zip(("episode", "time_s", "levels_db"), map(np.array, columns), strict=False))
 
 

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 
 from testbed.core.devices import Identity
 from testbed.core.events import (
+    Emit,
     Established,
     Event,
     Fault,
     Joined,
+    PhaseEnded,
     PhaseStarted,
     Powers,
     Probes,
     Resolved,
     Triggered,
+    ignore,
 )
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.recovery.timings import Timings
@@ -42,7 +45,10 @@ class SnrHistory:
 
 
 class Digest:
-    def __init__(self, run: Run) -> None:
+    """What a report needs of a run. Each event is also handed to `also`."""
+
+    def __init__(self, run: Run, also: Emit = ignore) -> None:
+        self._also = also
         self.scores, self.timings = Rescoring(run.manifest, run.bench), Timings()
         self.timelines: dict[tuple[int, str], SnrHistory] = {}
         self.sweeps: dict[str, Sweep] = {}
@@ -64,12 +70,15 @@ class Digest:
                     (event.mode, event.scheme), SnrHistory(event)
                 )
                 self._timeline.turns.append(len(self._timeline.time_s))
+            elif isinstance(event, PhaseEnded):
+                self._timeline = None
             elif self._timeline:
                 self._follow(self._timeline, event)
             self._threshold(event)
 
     def _score(self, event: Event) -> Event:
         self.scores(event)
+        self._also(event)
         is_recovery = isinstance(event, Resolved) and event.outcome == "recovered"
         self.timings(next(self._timed, event) if is_recovery else event)
         self.probes += len(event.ms) if isinstance(event, Probes) else 0
@@ -83,7 +92,7 @@ class Digest:
             self.sweeps["First sweep"] = sweep
         elif self._is_searching and sweep.is_whole:
             self.sweeps.setdefault("After a failure", sweep)
-        elif not self.timelines:
+        elif self._timeline is None:
             self.sweeps["Last sweep"] = sweep
 
     def _follow(self, timeline: SnrHistory, event: Event) -> None:

@@ -15,10 +15,13 @@ from testbed.core.events import (
     Established,
     Event,
     Fault,
+    Moved,
+    PhaseEnded,
     PhaseStarted,
     Powers,
     Probes,
     Progress,
+    Recorded,
     Resolved,
     SweepStarted,
     TrainingStep,
@@ -48,10 +51,14 @@ class Follower:
         self.recent = deque[Resolved](maxlen=4)
         self.faults, self.fault_count = deque[Fault](maxlen=2), 0
         self.probes = 0
+        self.measured: Pair | None = None  # by a script, whose readings are then the `levels`
+        self.records = deque[Recorded](maxlen=3)
+        self.positions: dict[str, float] = {}
         self._threshold, self._sweeping = ThresholdInForce(self.run), Sweep(0, 0)
         self._scores = Rescoring(self.run.manifest, self.run.bench)
 
     def catch_up(self) -> None:
+        """Read what the run has written since the last call."""
         # The status first: what is read after it is then all that the run wrote.
         self.status = self.run.status()
         self.run = open_run(self.run.folder)
@@ -61,7 +68,8 @@ class Follower:
             self._scores(event)
 
     def state(self) -> dict[str, Any]:
-        snr_db, threshold_db = self.levels[-1] if self.levels else (-math.inf, None)
+        """Give what `watch --json` prints."""
+        snr_db, threshold_db = self.levels[-1] if self.levels else (-math.inf, -math.inf)
         score = self._scores.latest()
         return {
             "run": str(self.run.folder),
@@ -72,11 +80,12 @@ class Follower:
             "time_s": self.time_s,
             "serving": self.serving and self.serving._asdict(),
             "snr_db": snr_db if math.isfinite(snr_db) else None,
-            "threshold_db": threshold_db,
+            "threshold_db": threshold_db if math.isfinite(threshold_db) else None,
             "probes": self.probes,
             **{key: score[key] for key in (*LEADING, "probe_s", "mean_probes")},
             "recoveries": score["events"],
             "faults": self.fault_count,
+            "recorded": {each.name: each.values for each in self.records},
         }
 
     def _note(self, event: Event) -> None:
@@ -89,9 +98,15 @@ class Follower:
                 self._sweeping = Sweep(event.time_s, event.pairs)
             case PhaseStarted():
                 self.doing = f"Mode {'I' * event.mode}: {event.scheme}"
-                self.serving = None
+                self.serving = self.measured = None
                 self.levels.clear()
                 self.recent.clear()
+            case PhaseEnded():
+                self.doing = self.run.manifest.command
+            case Recorded():
+                self.records.append(event)
+            case Moved() if event.position is not None:
+                self.positions[event.positioner] = event.position
             case Established():
                 self.serving = event.pair
             case Resolved():
@@ -110,6 +125,11 @@ class Follower:
         if event.purpose == "monitor":
             if event.status[0] != "damaged":
                 self.levels.append((event.readings()[0].level_db, self._threshold.snr_db))
+        elif event.purpose == "script":
+            if self.measured is None:
+                self.levels.clear()
+            self.serving, self.measured = None, Pair(event.bs, event.ms[-1])
+            self.levels.extend((each.level_db, -math.inf) for each in event.readings())
         elif event.purpose == "sweep":
             sweep = self._sweeping
             sweep.rows.append(event)
@@ -118,7 +138,7 @@ class Follower:
 
 
 def follow(place: Path, every_s: float) -> Iterator[Follower]:
-    """Until the run ends. In a folder of runs, such as a campaign, it goes on to the next."""
+    """Yield the run's state until it ends. In a folder of runs, go on to the next one."""
     follower, deadline_s = None, time.monotonic() + _PATIENCE_S
     while True:
         is_running = follower and follower.status == "running"

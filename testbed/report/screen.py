@@ -1,6 +1,7 @@
 """Draws a followed run in characters. It is legible without colour, and on 80 x 24."""
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from testbed.core.readings import NO_BEAM
 from testbed.core.sweeps import Sweep
 from testbed.core.text import printable
 from testbed.report.follower import Follower
@@ -20,7 +22,7 @@ _AXIS = 7  # columns
 
 
 def screen(follower: Follower, width: int, height: int, plain: bool) -> RenderableType:
-    """`plain` keeps to ASCII."""
+    """Draw the run for a terminal of this size. `plain` keeps to ASCII."""
     state, rows = follower.state(), max((height - 15) // 2, 3)
     heading = f"{follower.run.bench.name}: {state['doing']} at {state['time_s']:.1f} s"
     origin = f"{state['origin'] or 'starting'} ({state['backend']} backend)"
@@ -32,7 +34,11 @@ def screen(follower: Follower, width: int, height: int, plain: bool) -> Renderab
     if follower.levels:
         snr = "no PSS" if state["snr_db"] is None else f"{state['snr_db']:.1f} dB"
         pair = "BS {bs}, MS {ms}".format(**state["serving"]) if state["serving"] else "nothing"
-        title = f"Serving {pair}: {snr}, threshold {state['threshold_db']:.1f} dB"
+        if follower.measured:
+            bs, ms = ("own weights" if each == NO_BEAM else each for each in follower.measured)
+            title = f"Measured BS {bs}, MS {ms}: {snr}"
+        else:
+            title = f"Serving {pair}: {snr}, threshold {state['threshold_db']:.1f} dB"
         parts.append(_panel(title, _chart(list(follower.levels), width - 4, rows, plain)))
     if follower.sweep:
         parts.append(
@@ -43,7 +49,14 @@ def screen(follower: Follower, width: int, height: int, plain: bool) -> Renderab
 
 def _tally(follower: Follower, state: dict[str, Any]) -> list[Text]:
     counts = f"{state['recoveries']} recoveries, {state['faults']} faults, {state['probes']} probes"
+    counts += "".join(f", {name} at {at:g}" for name, at in follower.positions.items())
     lines = [_text(counts)]
+    for record in reversed(follower.records):
+        values = " ".join(
+            f"{key}={format(value, '.6g' if isinstance(value, float) else '')}"
+            for key, value in islice(record.values.items(), 12)
+        )
+        lines.append(_text(f"{record.time_s:9.2f} s  {record.name}: {values}"))
     if state["outage"] is not None:
         cost = "" if not state["triggers"] else f" of {state['probes_per_trigger']:.1f} probes"
         link = (
@@ -62,7 +75,7 @@ def _tally(follower: Follower, state: dict[str, Any]) -> list[Text]:
 
 def _chart(levels: list[tuple[float, float]], width: int, rows: int, plain: bool) -> Text:
     levels = levels[-max(width - _AXIS, 1) :]
-    known = [each for pair in levels for each in pair if math.isfinite(each)]
+    known = [each for pair in levels for each in pair if math.isfinite(each)] or [0.0]
     low, high = min(known) - 1, max(known) + 1
     step_db, chart = (high - low) / rows, Text(no_wrap=True)
     for row in reversed(range(rows)):
@@ -72,7 +85,7 @@ def _chart(levels: list[tuple[float, float]], width: int, rows: int, plain: bool
                 is_bad = snr_db < threshold_db
                 chart.append("x" if is_bad else "*" if plain else "•", "red" if is_bad else "green")
             else:
-                chart.append("-" if (threshold_db - low) // step_db == row else " ", "dim")
+                chart.append("-" if 0 <= (threshold_db - low) / step_db - row < 1 else " ", "dim")
         chart.append("\n" * bool(row))
     return chart
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from testbed.calibration.table import TABLE_FILE, load_table
 from testbed.campaign.results import is_campaign, open_campaign
 from testbed.core.board_config import NODES
+from testbed.core.events import ignore
 from testbed.procedures.paper import with_trigger_costs
 from testbed.report import (
     array_figures,
@@ -19,6 +20,7 @@ from testbed.report import (
     paper_figures,
     score_figures,
     score_tables,
+    script_figures,
 )
 from testbed.report.digest import Digest
 from testbed.report.score_figures import Scored
@@ -26,11 +28,12 @@ from testbed.runs.manifest import PREPARATION
 from testbed.runs.reader import Run, open_run
 
 _MAX_FAULTS_LISTED = 50
+_MAX_RECORDS_SHOWN = 12
 
 
 @dataclass
 class Sheet:
-    """`template` is given `facts`. `figures` are drawn when asked for, so few are held at once."""
+    """One run's part of a report: a template, its `facts`, and figures that are drawn on demand."""
 
     folder: Path
     title: str
@@ -43,6 +46,7 @@ class Sheet:
 
     @property
     def scores_stamp(self) -> str:
+        """The line under a figure of scores that says how they were obtained."""
         probe_time = score_tables.probe_time(
             {name: each.score for name, each in self.scored.items()}
         )
@@ -50,6 +54,7 @@ class Sheet:
 
 
 def sheet_of(folder: Path) -> Sheet:
+    """Read a run or a campaign for its report."""
     return _of_campaign(folder) if is_campaign(folder) else _of_run(open_run(folder))
 
 
@@ -58,7 +63,9 @@ def _stamp(origin: str | None, backend: str) -> str:
 
 
 def _of_run(run: Run) -> Sheet:
-    digest, manifest = Digest(run), run.manifest
+    manifest = run.manifest
+    script = script_figures.ScriptDigest(run.bench) if manifest.is_script else None
+    digest = Digest(run, script or ignore)
     origin, replayed = _stamp(manifest.origin, manifest.backend), manifest.is_replay
     timelines = {
         f"snr-mode-{each.phase.mode}-{each.phase.scheme}": each
@@ -80,6 +87,8 @@ def _of_run(run: Run) -> Sheet:
         "took_turns": any(len(each.turns) > 1 for each in digest.timelines.values()),
         "timing": digest.timings.schemes(),
         "replayed": replayed,
+        "script": script,
+        "most_records": _MAX_RECORDS_SHOWN,
         "phases": {name: each.phase for name, each in timelines.items()},
     }
     sheet = Sheet(
@@ -100,8 +109,19 @@ def _of_run(run: Run) -> Sheet:
         sheet.figures["sweeps"] = partial(figures.heat_maps, digest.sweeps, origin)
     for name, timeline in timelines.items():
         sheet.figures[name] = partial(figures.snr_over_time, timeline, origin)
+    if script:
+        _add_script_figures(script, sheet)
     _add_what_its_command_made(run, sheet)
     return sheet
+
+
+def _add_script_figures(script: script_figures.ScriptDigest, sheet: Sheet) -> None:
+    if script.readings:
+        sheet.figures["measurements"] = partial(script_figures.measurements, script, sheet.origin)
+    for number, records in enumerate([*script.records.values()][:_MAX_RECORDS_SHOWN], 1):
+        if len(records) > 1 and script_figures.numeric_columns(records):
+            draw = partial(script_figures.recorded, records, sheet.origin)
+            sheet.figures[f"record-{number}"] = draw
 
 
 def _add_what_its_command_made(run: Run, sheet: Sheet) -> None:

@@ -14,6 +14,7 @@ EVENTS = "events.jsonl"
 TIMING = "timing.jsonl"  # apart, so that one seed gives one events file
 # Where a demo keeps the runs that came before its own: two calibrations, and sweeps around them.
 PREPARATION = "calibration"
+SCRIPT = "script"  # the command of a run that `open_bench` made
 _TIME_OF = {"sim": "scene", "emulated": "scene", "hardware": "wall", "replay": "steps"}
 _PACKAGES = ("beam-testbed", "numpy", "scipy", "torch", "pyzmq", "pydantic")
 
@@ -34,6 +35,11 @@ class Manifest(BaseModel):
     status: Literal["running", "completed", "aborted", "failed"] = "running"
     error: str | None = None
     result: dict[str, Any] = {}
+
+    @property
+    def is_script(self) -> bool:
+        """Whether a user's script made it, through `open_bench`."""
+        return self.command == SCRIPT
 
     @property
     def is_replay(self) -> bool:

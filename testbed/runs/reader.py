@@ -7,8 +7,9 @@ from testbed.core.bench_file import validate_bench
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.runs.journal import REMEDY, read_record
 from testbed.runs.manifest import FORMAT_VERSION, MANIFEST, Manifest
+from testbed.runs.script_tables import Row
 from testbed.runs.stored_run import StoredRun
-from testbed.runs.tables import TABLES, Row
+from testbed.runs.tables import TABLES
 
 
 class Run(StoredRun):

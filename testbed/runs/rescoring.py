@@ -65,6 +65,8 @@ class Rescoring:
 
     def differences(self) -> list[dict[str, Any]]:
         """Return the paired differences between schemes, for the scores that the run can give."""
+        if self._manifest.is_script:  # its holds came one after another, so nothing pairs them
+            return []
         self._finish()
         unknown = ("outage", "mean_se") if self._is_old_replay else ()
         return [row for row in self.board.differences() if row["score"] not in unknown]

@@ -11,7 +11,9 @@ from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import bad_value, reading
 from testbed.core.events import Event, Joined, Probes, Timed
+from testbed.core.interfaces import Real
 from testbed.core.readings import Reading
+from testbed.core.sweeps import whole_sweeps
 from testbed.runs.journal import REMEDY, Journal, read_record
 from testbed.runs.manifest import EVENTS, FORMAT_VERSION, MANIFEST, TIMING, Manifest
 from testbed.runs.rescoring import Rescoring
@@ -40,6 +42,10 @@ class StoredRun:
         for event in self.events():
             if isinstance(event, Probes):
                 yield from event.readings()
+
+    def sweeps(self) -> Iterator[tuple[int, float, Real]]:
+        """Yield each whole sweep's episode, time and SNRs in dB, as BS beams x MS beams."""
+        return whole_sweeps(self.events(), self.bench.grid, to_the_end=self.manifest.is_script)
 
     def devices(self) -> dict[str, Identity]:
         """Give what the boards said of themselves, and which calibration tables they were given."""

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from testbed.core.angles import ANGLES
 from testbed.core.events import (
@@ -11,16 +10,18 @@ from testbed.core.events import (
     Established,
     Event,
     Fault,
+    PhaseEnded,
     PhaseStarted,
     Powers,
     Probes,
     Resolved,
     Triggered,
 )
+from testbed.runs import script_tables
 from testbed.runs.scores import LEADING
+from testbed.runs.script_tables import Pointing, Row, number
 from testbed.runs.stored_run import StoredRun
 
-Row = dict[str, Any]
 _NO_INTERVAL = (math.nan, math.nan)
 _TIMES = ("detection_s", "decision_s", "signalling_s", "switching_s", "capture_s", "wall_s")
 
@@ -32,6 +33,8 @@ def _in_context(run: StoredRun) -> Iterator[tuple[Row, Event]]:
     for event in run.events():
         if isinstance(event, PhaseStarted):
             context = {"mode": event.mode, "scheme": event.scheme, "episode": 0}
+        elif isinstance(event, PhaseEnded):
+            context = {"mode": 0, "scheme": "", "episode": 0}
         elif isinstance(event, EpisodeStarted):
             phase = context["mode"], context["scheme"]
             context = context | {"episode": episodes[phase]}
@@ -40,18 +43,22 @@ def _in_context(run: StoredRun) -> Iterator[tuple[Row, Event]]:
 
 
 def _readings(run: StoredRun) -> Iterator[Row]:
+    pointing = Pointing(run.bench) if run.manifest.is_script else None
     for context, event in _in_context(run):
+        if pointing:
+            pointing(event)
         if isinstance(event, Probes):
-            for (bs, ms), time_s, status, snr_db, power_dbfs in event.readings():
+            for pair, time_s, status, snr_db, power_dbfs in event.readings():
                 yield {
                     "time_s": time_s,
                     **context,
                     "purpose": event.purpose,
-                    "bs": bs,
-                    "ms": ms,
+                    "bs": pair.bs,
+                    "ms": pair.ms,
                     "status": status,
-                    "snr_db": _number(snr_db),
-                    "power_dbfs": _number(power_dbfs),
+                    "snr_db": number(snr_db),
+                    "power_dbfs": number(power_dbfs),
+                    **(pointing.columns(pair) if pointing else {}),
                 }
 
 
@@ -89,7 +96,7 @@ def _faults(run: StoredRun) -> Iterator[Row]:
 
 def _scores(run: StoredRun) -> Iterator[Row]:
     for scheme, score in (run.scores() if _holds_links(run) else {}).items():
-        numbers = {key: _number(each) for key, each in score.items() if not isinstance(each, dict)}
+        numbers = {key: number(each) for key, each in score.items() if not isinstance(each, dict)}
         for key in LEADING:
             numbers[f"{key}_low"], numbers[f"{key}_high"] = score["intervals"].get(
                 key, _NO_INTERVAL
@@ -110,7 +117,7 @@ def _outages(run: StoredRun) -> Iterator[Row]:
 
 
 def _holds_links(run: StoredRun) -> bool:
-    return run.manifest.command in ("run", "demo", "compare")
+    return run.manifest.command in ("run", "demo", "compare") or run.manifest.is_script
 
 
 def _powers(run: StoredRun) -> Iterator[Row]:
@@ -141,10 +148,6 @@ def _about(run: StoredRun) -> Iterator[Row]:
     yield {"name": run.bench.name, "notes": run.bench.notes, **about, "angles": ANGLES}
 
 
-def _number(value: float | None) -> float:
-    return math.nan if value is None else value
-
-
 TABLES: dict[str, Callable[[StoredRun], Iterator[Row]]] = {
     "about": _about,
     "readings": _readings,
@@ -155,4 +158,7 @@ TABLES: dict[str, Callable[[StoredRun], Iterator[Row]]] = {
     "outages": _outages,
     "powers": _powers,
     "patterns": _patterns,
+    "records": script_tables.records,
+    "weights": script_tables.weights,
+    "captures": script_tables.captures,
 }

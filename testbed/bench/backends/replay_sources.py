@@ -13,7 +13,6 @@ from testbed.core.devices import Identity
 from testbed.core.errors import InputError, bad_value
 from testbed.core.events import Probes
 from testbed.core.sim_config import Sim
-from testbed.core.sweeps import whole_sweeps
 from testbed.runs.reader import Run, open_run
 from testbed.sim.snr_maps import RecordedMaps, SceneMaps, SnrMaps
 from testbed.sim.trace import TraceScene
@@ -96,7 +95,7 @@ def _bench_for_trace(file: Path) -> Bench:
 def _recorded(folder: Path, seed: int | None, probe_s: float | None) -> Source:
     run = open_run(folder)
     run.require_measurements("compare its source again")
-    sweeps = list(whole_sweeps(run.events(), run.bench.grid))
+    sweeps = list(run.sweeps())
     if len(sweeps) < _FEWEST_SWEEPS:
         raise InputError(
             f"{folder}: holds {len(sweeps)} whole sweeps, and a comparison needs {_FEWEST_SWEEPS}; "
