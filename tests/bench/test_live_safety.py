@@ -39,7 +39,7 @@ def test_a_pause_mutes_the_bs_and_the_next_call_goes_on_without_a_fault(boards, 
         assert live.measure().snr_db == pytest.approx(before.snr_db, abs=1)
         live.wait(1.2)
         assert boards.transmitting == ON
-        live.move("turntable", 2)
+        live.move("turntable", -2)
         assert boards.transmitting == []
         assert live.measure().snr_db == pytest.approx(before.snr_db, abs=1)
     assert boards.transmitting == []
