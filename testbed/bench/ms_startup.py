@@ -38,7 +38,10 @@ def start_ms(
     link = Client(address, bench.link.timeout_s, keys, rig.hear)
     stack.callback(link.close)
     sampler = _sampler(bench, rig, clock, outbox)
-    mobile = Mobile(bench, sampler, array, RemoteBs(rig.bench, link, rig.heed_off), clock, outbox)
+    bs = RemoteBs(rig.bench, link, rig.heed_off)
+    mobile = Mobile(
+        bench.grid, bench.signal, bench.link.rejoin_s, sampler, array, bs, clock, outbox
+    )
     stack.callback(mobile.leave)
     stack.callback(sampler.close)
     return mobile

@@ -78,7 +78,7 @@ class Shuttle:
     def wait_until(self, time_s: float) -> None:
         """Wait, and first look after the rail if that is due."""
         # An event would make final the silent readings that a fault may yet withdraw.
-        if self.now_s() >= self._next_look_s and not self._session.emit.doubted:
+        if self.now_s() >= self._next_look_s and not self._session.emit.provisional:
             self._tend()
         self._clock.wait_until(time_s)
 

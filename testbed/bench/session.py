@@ -38,10 +38,10 @@ class Session:
         stack.callback(self.emit.flush)
         # The matrices are small, and spinning BLAS threads would starve the BS's process.
         stack.enter_context(threadpool_limits(1))
-        connection = backend.connect(stack, self.emit)
-        self.journal.set_origin(connection.origin)
-        self.prober = connection.prober
-        self.positioners = connection.positioners
+        opened = backend.connect(stack, self.emit)
+        self.journal.set_origin(opened.origin)
+        self.prober = opened.prober
+        self.positioners = opened.positioners
 
     @property
     def mobile(self) -> Mobile:

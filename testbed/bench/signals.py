@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def stop_on_signals(stop: threading.Event | None) -> Iterator[threading.Event]:
+    """Give an event that SIGINT, SIGTERM and SIGHUP set, in place of ending the process."""
     event = stop or threading.Event()
     with ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():

@@ -9,10 +9,10 @@ _FEWEST_STEPS = 20  # in a turn
 
 
 def take_turns(bench: Bench, names: Sequence[str], hold_s: float) -> list[tuple[str, float]]:
-    """Each turn's scheme and length, for a real room, which cannot be played again for each.
+    """Give each turn's scheme and length, for a real room, which cannot be played again for each.
 
-    Every second round runs backwards, so that a steady drift favours none. A turn has time for a
-    rail to go there and back.
+    Every second round runs backwards, so that a steady drift favours no scheme. A turn is long
+    enough for a rail to go there and back.
     """
     shortest_s = _FEWEST_STEPS * bench.experiment.monitor_s
     if bench.rail:

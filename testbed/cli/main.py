@@ -84,6 +84,7 @@ def _interrupt_again(ignored: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> None:
+    """Run the command line. Errors become one line on stderr, and signals unwind in order."""
     # Importing torch makes very many lasting objects. By default the garbage collector would scan
     # them many times as they are made, and again at exit, for a second in all.
     gc.set_threshold(50_000)

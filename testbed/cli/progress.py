@@ -17,7 +17,7 @@ _QUIET_S = 0.5  # a job this short leaves no line in a log
 
 
 class Display:
-    """An event consumer. `sweep_probes` is the size of a job that has no phases."""
+    """An event consumer that shows progress. `sweep_probes` is the size of a plain sweep job."""
 
     def __init__(self, sweep_probes: int = 0) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -50,6 +50,7 @@ class Display:
             self._bars.stop()
 
     def __call__(self, event: Event) -> None:
+        """Update the display from one event."""
         match event:
             case Probes() if self._phase:
                 phase = self._phase
@@ -79,12 +80,14 @@ class Display:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Take the bars off the terminal while the user is asked something."""
         if self._console.is_terminal:
             self._bars.stop()
         yield
         self.__enter__()
 
     def advance(self, title: str, share: float) -> None:
+        """Show that the job called `title` has got this `share` of the way, from 0 to 1."""
         if title != self._title:
             self._finish()
             self._title, self._note = title, ""

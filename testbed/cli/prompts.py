@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def ask_to_turn(display: "Display", sentence: str) -> None:
+    """Print the request, and wait for Enter."""
     with display.paused():
         print(f"{sentence}. Then press Enter. ", end="", file=sys.stderr, flush=True)
         if not sys.stdin.readline():

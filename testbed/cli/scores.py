@@ -9,6 +9,7 @@ from testbed.report.score_tables import LEADING, LINK, OUTAGES, SUCCESSES, Colum
 
 
 def scores_text(result: Mapping[str, Any], heading: str) -> str:
+    """Give the schemes' scores and their differences as tables of text."""
     if not (schemes := result["schemes"]):
         return ""
     link = _table(score_tables.rows(schemes, LINK), LINK)

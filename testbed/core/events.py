@@ -44,11 +44,15 @@ class PhaseEnded(_Event):
 
 
 class EpisodeStarted(_Event):
+    """A new stretch of the scene begins with a sweep. Earlier readings say nothing about it."""
+
     kind: Literal["episode"] = "episode"
     time_s: float
 
 
 class EpisodeEnded(_Event):
+    """The stretch of the scene that was being scored is over."""
+
     kind: Literal["ended"] = "ended"
     time_s: float
 
@@ -82,6 +86,7 @@ class Probes(_Event):
 
     @classmethod
     def of(cls, purpose: Purpose, readings: Sequence[Reading]) -> Self:
+        """Make the event from readings that share a BS beam."""
         pairs, time_s, status, snr_db, power_dbfs = map(list, zip(*readings, strict=True))
         return cls(
             purpose=purpose,
@@ -94,6 +99,7 @@ class Probes(_Event):
         )
 
     def readings(self) -> list[Reading]:
+        """Give the columns back as readings."""
         pairs = (Pair(self.bs, ms) for ms in self.ms)
         powers = self.power_dbfs or [None] * len(self.ms)
         return list(map(Reading, pairs, self.time_s, self.status, self.snr_db, powers))
@@ -120,6 +126,8 @@ class Aimed(_Event):
 
 
 class Progress(_Event):
+    """The job called `title` has got this `share` of the way, from 0 to 1."""
+
     kind: Literal["progress"] = "progress"
     title: str
     share: float
@@ -177,7 +185,7 @@ class Skipped(_Event):
 
 
 class Learning(_Event):
-    """The LSTM is doubted or trusted again, or its retrained copy did or did not replace it."""
+    """The LSTM lost or regained the loop's trust, or a retrained copy did or did not replace it."""
 
     kind: Literal["learning"] = "learning"
     time_s: float
@@ -277,6 +285,8 @@ class Fault(_Event):
 
 
 class TrainingStep(_Event):
+    """A model in training has taken `step` of its `steps`."""
+
     kind: Literal["training"] = "training"
     step: int
     steps: int
@@ -316,4 +326,4 @@ Emit = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """The consumer for callers who want no events."""
+    """Do nothing with an event, for callers who want none."""

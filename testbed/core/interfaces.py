@@ -1,4 +1,4 @@
-"""The seams between procedures and whatever backend is behind them."""
+"""Array types, and what the loop needs of a backend: a clock and a way to probe."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -14,9 +14,13 @@ Index = NDArray[np.integer[Any]]
 
 
 class Clock(Protocol):
-    def now_s(self) -> float: ...
+    """The time of the scene: simulated, or real."""
 
-    def wait_until(self, time_s: float) -> None: ...
+    def now_s(self) -> float:
+        """Give the time."""
+
+    def wait_until(self, time_s: float) -> None:
+        """Return once it is at least this late."""
 
 
 class Prober(Protocol):
@@ -35,7 +39,7 @@ class Prober(Protocol):
         """The length of all captures so far."""
 
     def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
-        """One reading for each pair, in order."""
+        """Take one reading of each pair, in order."""
 
     def serve(self, pair: Pair) -> None:
-        """Leave both ends on `pair`."""
+        """Put both ends on `pair`, and leave them there."""

@@ -52,6 +52,7 @@ class BaseStation:
         array.load(codebook)
 
     def handle(self, client: str, command: Command) -> Answer:
+        """Carry out one MS's command, or say why not. A fault of a board becomes a refusal."""
         self._notice_abandonment()
         if client in self._stopped:
             return Answer(refusal="switched_off")
@@ -72,7 +73,7 @@ class BaseStation:
         return answer
 
     def stage_next(self) -> None:
-        """Between requests: after two beams in a row, get the third ready."""
+        """Use the time between requests: after two beams in a row, get the third ready."""
         is_due, self._is_sweeping = self._is_sweeping, False
         if is_due and self._client and self._beam is not None and isinstance(self._array, Stager):
             try:
@@ -83,7 +84,7 @@ class BaseStation:
                 self._client = None
 
     def mute_if_held_up(self) -> None:
-        """For another thread: while one board holds the BS up past `silence_s`, stop the other."""
+        """From another thread: if one board has held the BS for `silence_s`, silence the other."""
         with self._gate:
             if self._asking and self._is_abandoned() and not self._is_digital:
                 self._client = None
@@ -91,7 +92,7 @@ class BaseStation:
                     (self._radio.mute if self._asking is self._array else self._array.go_safe)()
 
     def mute_if_abandoned(self) -> None:
-        """Also keeps trying to mute a radio that a fault has cut off."""
+        """Mute if the MS has gone quiet, and keep trying if a fault has cut the radio off."""
         self._notice_abandonment()
         try:
             if self.may_be_on and not self._client:
@@ -104,6 +105,7 @@ class BaseStation:
             self._must_let_go = self.may_be_on
 
     def silence(self) -> None:
+        """Mute the radio and switch the array off, and forget the MS."""
         self._client, self._beam, self.may_be_on = None, None, True
         if self._is_digital:  # its array is its radio
             self._radio.mute()

@@ -9,13 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from testbed.core.board_config import Node
-from testbed.core.config import Bench
+from testbed.core.config import Signal
 from testbed.core.devices import Beamformer, Identity
 from testbed.core.errors import BenchError, LinkError, TestbedError
 from testbed.core.events import Fault, Joined, Probes
 from testbed.core.interfaces import Clock, Complex
 from testbed.core.outbox import Outbox
-from testbed.core.readings import NO_BEAM, Pair, Purpose, Reading
+from testbed.core.readings import NO_BEAM, Grid, Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
 from testbed.nodes.diagnosis import FEED_REMEDY, Diagnosis
 from testbed.nodes.remote_bs import RemoteBs
@@ -41,14 +41,16 @@ class Mobile:
 
     def __init__(
         self,
-        bench: Bench,
+        grid: Grid,
+        signal: Signal,
+        rejoin_s: float,
         sampler: Sampler,
         array: Beamformer,
         bs: RemoteBs,
         clock: Clock,
         outbox: Outbox,
     ) -> None:
-        self.grid = bench.grid
+        self.grid = grid
         self.sampler = sampler
         self.gain = sampler.gain
         self.array = array
@@ -61,13 +63,13 @@ class Mobile:
         self._radio = sampler.radio
         self._clock = clock
         self._emit = outbox
-        self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
+        self._tracker = Tracker(signal.cell_id, signal.max_cfo_subcarriers)
         self._troubles: list[str] = []
-        self._new_diagnosis = partial(Diagnosis, bench.signal.cell_id, self._troubles.append)
+        self._new_diagnosis = partial(Diagnosis, signal.cell_id, self._troubles.append)
         self.diagnosis = self._new_diagnosis()
         self._own_diagnosis = self._new_diagnosis()  # for pairs with NO_BEAM
         self._own_weights: Complex = np.zeros(0, np.complex64)  # what NO_BEAM means at the MS
-        self._rejoin_s = bench.link.rejoin_s
+        self._rejoin_s = rejoin_s
         self._dead_since_s: float | None = None
         self._joined = self._is_resuming = False
         self._serving = Pair(0, 0)
@@ -227,8 +229,8 @@ class Mobile:
                 self.on_captures(purpose, row, captures, self.gain.nominal.gain_db - backoff_db)
             self.probes += len(row)
             self.has_heard = self.has_heard or any(each.snr_db is not None for each in row)
-            is_doubted = row[-1].snr_db is None and not self._checks_silence(purpose)
-            self._emit.later(partial(Probes.of, purpose, row), is_doubted)
+            is_provisional = row[-1].snr_db is None and not self._checks_silence(purpose)
+            self._emit.later(partial(Probes.of, purpose, row), is_provisional)
             readings += row
         while self._troubles:
             self.faults += 1
@@ -293,12 +295,12 @@ class Mobile:
         return Reading(pair, round(time_s, 6), status, measured.snr_db, measured.power_dbfs)
 
     def _checks_silence(self, purpose: Purpose) -> bool:
-        """Silence is blockage only if the bench is sound.
+        """Tell whether to check the boards after a silent reading, which could be their fault.
 
-        A search is mostly spared those round trips. Its silent readings are in doubt until a PSS or
-        a check follows, and a fault withdraws them and voids the whole event.
+        A search mostly skips those round trips. Its silent readings stay provisional until a PSS
+        or a check follows. If a board has failed, they are withdrawn and the trigger is a fault.
         """
-        return purpose not in _IN_A_HURRY or self._emit.doubted >= _SILENT_TRIES
+        return purpose not in _IN_A_HURRY or self._emit.provisional >= _SILENT_TRIES
 
     def _await_bs(self) -> None:
         self.watch.lap("switching")

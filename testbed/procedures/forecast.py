@@ -25,7 +25,10 @@ Method = Callable[[Real, int], Real]
 def forecast(
     log: str | Path, *, seed: int = 0, steps: int | None = None, on_event: Emit = ignore
 ) -> dict[str, Any]:
-    """The first 80% of episodes train, or of the steps if there is one episode."""
+    """Train next-beam prediction on a sweep log, and score it beside two plain methods.
+
+    The first 80% of the episodes are for training, or of the steps if there is one episode.
+    """
     started_s = time.perf_counter()
     check_training("forecast", seed, steps)
     episodes = read_sweep_log(Path(log))

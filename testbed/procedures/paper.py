@@ -40,7 +40,10 @@ def paper(
     out: str | Path | None = None,
     on_event: Emit = ignore,
 ) -> dict[str, Any]:
-    """`beams` are counts for each end, and `bench` replaces the `paper` profile."""
+    """Reproduce the data behind the paper's Figures 6 to 9.
+
+    `beams` are the codebook sizes to try at each end, and `bench` replaces the `paper` profile.
+    """
     started_s = time.perf_counter()
     bench = bench or load_bench("paper", {f"{node}.array.elements": _ELEMENTS for node in NODES})
     files = [Path(each) for each in ([milan] if isinstance(milan, str | Path) else milan)]

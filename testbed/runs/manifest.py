@@ -15,7 +15,8 @@ TIMING = "timing.jsonl"  # apart, so that one seed gives one events file
 # Where a demo keeps the runs that came before its own: two calibrations, and sweeps around them.
 PREPARATION = "calibration"
 SCRIPT = "script"  # the command of a run that `open_bench` made
-_TIME_OF = {"sim": "scene", "emulated": "scene", "hardware": "wall", "replay": "steps"}
+# What kept the time under each backend. A stored run is read without making its backend.
+_CLOCKS = {"sim": "scene", "emulated": "scene", "hardware": "wall", "replay": "steps"}
 _PACKAGES = ("beam-testbed", "numpy", "scipy", "torch", "pyzmq", "pydantic")
 
 
@@ -44,12 +45,16 @@ class Manifest(BaseModel):
     @property
     def is_replay(self) -> bool:
         """Whether the readings came from SNR maps, and not from a radio of any kind."""
-        return _TIME_OF.get(self.backend) == "steps"
+        return self._clock == "steps"
 
     @property
     def is_real_time(self) -> bool:
         """Whether it ran in a real room, which could not be played again for each scheme."""
-        return _TIME_OF.get(self.backend) == "wall"
+        return self._clock == "wall"
+
+    @property
+    def _clock(self) -> str | None:
+        return _CLOCKS.get(self.backend)
 
 
 def versions() -> dict[str, str]:

@@ -19,12 +19,16 @@ _IF_FULL = ".manifest-if-full.json"
 
 
 def folder_for(out: str | Path | None, command: str) -> Path:
+    """Give the folder that was asked for, or a new name under `runs/`."""
     fresh = f"{datetime.now():%Y%m%d-%H%M%S}-{command}-{secrets.token_hex(2)}"
     return Path("runs", fresh) if out is None else Path(out)
 
 
 class RunWriter:
-    """An event consumer. Leaving its `with` block records `result` and how the run ended."""
+    """An event consumer that makes a run folder.
+
+    Leaving its `with` block records `result` and how the run ended.
+    """
 
     def __init__(self, out: str | Path | None, command: str, bench: Bench) -> None:
         self.command = command
@@ -53,14 +57,17 @@ class RunWriter:
         self._save()
 
     def set_origin(self, origin: str) -> None:
+        """Record whether the readings are simulated, emulated or measured."""
         self._manifest.origin = origin
         self._save()
 
     def labels(self) -> dict[str, Any]:
+        """Give the folder, backend and origin, with which every result starts."""
         manifest = self._manifest
         return {"run": str(self.folder), "backend": manifest.backend, "origin": manifest.origin}
 
     def __call__(self, event: Event) -> None:
+        """Append an event to the journal."""
         line = event.__pydantic_serializer__.to_json(event) + b"\n"
         try:
             if isinstance(event, Timed):

@@ -28,8 +28,8 @@ _LEARN_S, _HOLD_S = 300.0, 100.0
 
 
 @dataclass(frozen=True)
-class Connection:
-    """An opened backend. `origin` is simulated, emulated or measured."""
+class OpenedBackend:
+    """What `connect` has opened. `origin` is simulated, emulated or measured."""
 
     prober: "Mobile | Replay"
     origin: str
@@ -75,7 +75,7 @@ class Backend(ABC):
         """Read and check all that can be checked before a run folder is made or a board opened."""
 
     @abstractmethod
-    def connect(self, stack: ExitStack, outbox: "Outbox") -> Connection:
+    def connect(self, stack: ExitStack, outbox: "Outbox") -> OpenedBackend:
         """Open the devices, with the BS silent. Closing `stack` silences and closes them."""
 
     def open_bs(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from typing_extensions import override
 
-from testbed.bench.backends.base import Backend, Connection
+from testbed.bench.backends.base import Backend, OpenedBackend
 from testbed.bench.calibration_tables import (
     CalibratedArray,
     planned_arrays,
@@ -57,13 +57,13 @@ class RadioBackend(Backend):
         keys_for(self.bench, "ms", self.bench.link.address or DEFAULT_ADDRESS)
 
     @override
-    def connect(self, stack: ExitStack, outbox: "Outbox") -> Connection:
+    def connect(self, stack: ExitStack, outbox: "Outbox") -> OpenedBackend:
         from testbed.bench.ms_startup import start_ms
 
         rig = self.open_rig(stack)
         origin = str(rig.radio.identity()["origin"])
         array = self.calibrated("ms", rig.radio, rig.array)
-        return Connection(start_ms(self, rig, array, stack, outbox), origin, rig.positioners)
+        return OpenedBackend(start_ms(self, rig, array, stack, outbox), origin, rig.positioners)
 
     @override
     def expected_devices(self) -> dict[str, Identity]:

@@ -9,7 +9,7 @@ from typing import Self
 
 from typing_extensions import override
 
-from testbed.bench.backends.base import NEEDS_RADIOS, Backend, Connection
+from testbed.bench.backends.base import NEEDS_RADIOS, Backend, OpenedBackend
 from testbed.bench.backends.replay_prober import Oracle, Replay
 from testbed.bench.backends.replay_sources import Source, scene_source
 from testbed.core.board_config import Node
@@ -68,14 +68,14 @@ class ReplayBackend(Backend):
         _ = self.clock
 
     @override
-    def connect(self, stack: ExitStack, outbox: Outbox) -> Connection:
+    def connect(self, stack: ExitStack, outbox: Outbox) -> OpenedBackend:
         # By scheme: how far below the best pair it was at each step, and its recoveries' times.
         self._shortfalls_db = defaultdict[str, list[float]](list)
         self._walls_s = defaultdict[str, list[float]](list)
         self._scheme = ""
         self.clock.emit = outbox
         outbox.consumers.append(self._note)
-        return Connection(self.clock, self.source.origin)
+        return OpenedBackend(self.clock, self.source.origin)
 
     @override
     def durations_s(self) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from testbed.bench.backends import backend_of
 from testbed.bench.backends.sim import SimBackend
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
 from testbed.core.config import Bench
@@ -43,7 +44,7 @@ def open_source(
             return _recorded(Path(source), seed, probe_s)
         is_trace = Path(source).suffix.lower() == ".npz"
         source = _bench_for_trace(Path(source)) if is_trace else load_bench(source)
-    if source.backend == "hardware":
+    if backend_of(source).is_real_time:
         raise bad_value(source.source, "backend", source.backend, _RECORD_IT)
     changes = {"backend": "replay", "seed": seed, "sim.probe_s": probe_s, **_CASCADED}
     return scene_source(change_bench(source, changes))
