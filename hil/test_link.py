@@ -7,6 +7,7 @@ import pytest
 
 import testbed
 from hil.nodes import STRONG_DB, adar1000_nodes
+from testbed.bench.schemes import SchemeFactory
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Established, Probes, Resolved
 from testbed.phy.codebook import Codebook
@@ -121,7 +122,8 @@ def test_recovery(bench, figures, tmp_path):
         session = live.session
         session.mobile.join()
         clock, misdirector = session.backend.clock, Misdirector(bench, session)
-        holder = LinkHolder(bench, layout, session.mobile, Adjacent(layout), clock, session.emit)
+        scheme = Adjacent.create(SchemeFactory.of(bench).context(Adjacent, {}))
+        holder = LinkHolder(bench, layout, session.mobile, scheme, clock, session.emit)
         with session.also(misdirector), suppress(ResolvedError):
             holder.hold(clock.now_s() + _HOLD_S, add_sweep_time=True)
     assert misdirector.blocked, "the link never came up"

@@ -6,11 +6,15 @@ from .campaign.runner import run_campaign as run_campaign
 from .core.bench_file import load_bench as load_bench
 from .core.bench_file import write_profile as write_profile
 from .core.errors import InputError as InputError
+from .core.errors import SchemeError as SchemeError
 from .core.errors import TestbedError as TestbedError
+from .core.readings import Pair as Pair
+from .core.readings import Reading as Reading
 from .emulator.boards import EmulatedBoards as EmulatedBoards
 from .link.keys import make_keys as make_keys
 from .phy.arrays import Geometry as Geometry
 from .phy.codebook import Codebook as Codebook
+from .predictor.example_set import ExampleSet as ExampleSet
 from .procedures.bs import serve_bs as serve_bs
 from .procedures.calibrate import calibrate as calibrate
 from .procedures.check_calibration import check_calibration as check_calibration
@@ -27,6 +31,8 @@ from .procedures.paper import paper as paper
 from .procedures.pattern import pattern as pattern
 from .procedures.run import run as run
 from .procedures.sweep import sweep as sweep
+from .procedures.train import load_examples as load_examples
 from .procedures.train import train as train
+from .recovery.scheme import Scheme as Scheme
 from .report.page import write_report as write_report
 from .runs.reader import open_run as open_run

@@ -1,40 +1,45 @@
 """Holds the link with schemes: learn in Mode I, train, then score each scheme in Mode II."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from testbed.bench.backends import Backend
-from testbed.bench.models import check_model
+from testbed.bench.lineup import Entrant, Lineup
+from testbed.bench.models import unused_path
 from testbed.bench.positioners import Shuttle, move_and_wait
-from testbed.bench.schemes import Schemes, kind_of, needs_examples
+from testbed.bench.schemes import SchemeFactory, record_of, require_examples
 from testbed.bench.session import Session
 from testbed.bench.turns import take_turns
 from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import PhaseStarted, ignore
-from testbed.core.scheme import Scheme
-from testbed.phy.layout import Layout
 from testbed.predictor.examples import Example, Examples
 from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
+from testbed.recovery.scheme import Scheme
 from testbed.recovery.schemes.mode_one import ModeOneSweep
+from testbed.recovery.schemes.oracle import Oracle
 
 
-def check_schemes(backend: Backend, names: Sequence[str], model: Path | None) -> None:
+def check_schemes(backend: Backend, lineup: Lineup) -> None:
     """Refuse schemes, or a model, that cannot run on this bench. It opens no board."""
     bench = backend.bench
     learn_s, _ = backend.durations_s()
-    if model:
-        check_model(bench, Setup.of(bench, backend.expected_devices()), model)
-    if needs_examples(names, model) and not learn_s:
-        remedy = "a scheme that learns needs Mode I, so raise it, or for lstm give --model"
-        raise bad_value(bench.source, "experiment.learn_s", bench.experiment.learn_s, remedy)
-    if "oracle" in names:
-        backend.oracle()
-    if "iterative" in names and (reason := backend.why_no_wide_beams()):
-        raise bad_value(bench.source, "the scheme", "iterative", reason)
+    for model in lineup.models:
+        model.require_fit(Setup.of(bench, backend.expected_devices()), bench.source)
+    for entrant in lineup.entrants:
+        if entrant.needs_examples and not learn_s:
+            remedy = f"{entrant.label} learns from Mode I, so raise it"
+            remedy += ", or give --model" if entrant.must_train else ""
+            raise bad_value(bench.source, "experiment.learn_s", bench.experiment.learn_s, remedy)
+        if entrant.code.scheme is Oracle:
+            backend.oracle()
+        if entrant.code.scheme.uses_wide_beams and (reason := backend.why_no_wide_beams()):
+            raise bad_value(bench.source, "the scheme", entrant.label, reason)
+        if entrant.model:
+            SchemeFactory.of(bench).try_out(entrant)
 
 
 class LinkExperiment:
@@ -49,12 +54,15 @@ class LinkExperiment:
         self._session = session
         self._backend = session.backend
         self._bench = session.backend.bench
-        self._layout = Layout.of(self._bench)
+        self._factory = SchemeFactory.of(
+            self._bench, self._backend.has_radios, self._backend.is_real_time
+        )
+        self._factory.examples = self.examples
+        self._entrants: dict[str, Entrant] = {}  # all that have held the link here, by label
 
     def learn_train_hold(
         self,
-        names: Sequence[str],
-        model: Path | None,
+        lineup: Lineup,
         *,
         learn_s: float,
         hold_s: float,
@@ -64,24 +72,56 @@ class LinkExperiment:
         """Run Mode I, train the schemes that need it, and hold the link with each.
 
         Mode II starts `learn_s` into the scene even if Mode I is skipped, so that results with
-        and without a model are of the same events. Returns the model that was used, if any.
+        and without a model are of the same events. The code that ran goes into the run's result.
+        Returns the first model that was used, if any.
         """
         bench, session = self._bench, self._session
+        for entrant in lineup.entrants:
+            self._enter(entrant)
         session.prober.join()  # only now does a BS on another host say how it is calibrated
-        setup = Setup.of(bench, session.prober.devices)
-        if model:
-            check_model(bench, setup, model)
-        learns = needs_examples(names, model)
+        self._setup = Setup.of(bench, session.prober.devices)
+        for model in lineup.models:
+            model.require_fit(self._setup, bench.source)
+        learns = lineup.needs_examples
         # Live sweeps are worth recording even if no scheme needs them, for `train` and `compare`.
-        if learns or (self._backend.has_radios and not model):
+        if learns or (self._backend.has_radios and not lineup.models):
             self._learn(start_s, learn_s, most_examples if learns else 0)
         session.prober.leave()
-        sampler = session.mobile.sampler if self._backend.has_radios else None
-        folder = session.journal.folder
-        schemes = Schemes(bench, setup, model, self.examples, folder, session.emit, sampler)
-        model = schemes.prepare(names)
-        self._hold_each(schemes, names, None if start_s is None else start_s + learn_s, hold_s)
-        return model
+        if learns:
+            require_examples(self.examples, session.journal.folder)
+        # The model that the result names is trained now, and any other before its scheme's turn.
+        learners = [each for each in lineup.entrants if each.model or each.must_train]
+        first = min(learners, key=lambda each: each.label != "lstm", default=None)
+        if first:
+            self._train(first)
+        self._hold_each(lineup, None if start_s is None else start_s + learn_s, hold_s)
+        used = first.model if first else next(iter(lineup.models), None)
+        return used.path if used else None
+
+    def _enter(self, entrant: Entrant) -> None:
+        """Record a scheme's code. Other code or options under an earlier label get a new one."""
+        name, copies = entrant.code.short_name, 1
+        while (earlier := self._entrants.get(entrant.label)) and not earlier.is_like(entrant):
+            copies += 1
+            entrant.label = f"{name}#{copies}"
+        self._entrants[entrant.label] = entrant
+        self._record(entrant)
+        if not entrant.model:  # `check_schemes` has tried those with one
+            self._factory.try_out(entrant)
+
+    def _record(self, entrant: Entrant) -> None:
+        self._session.journal.result.setdefault("code", {})[entrant.label] = record_of(entrant)
+
+    def _train(self, entrant: Entrant) -> None:
+        """Give a scheme that needs a model one. Copies of a scheme share it."""
+        if not entrant.must_train:
+            return
+        path = unused_path(self._session.journal.folder, "model", entrant.code.short_name)
+        model = self._factory.train(entrant, path, self._setup, self._session.emit)
+        for each in self._entrants.values():
+            if each.must_train and each.is_like(entrant):
+                each.model = model
+                self._record(each)
 
     def _learn(self, start_s: float | None, length_s: float, most: int | None) -> None:
         """Run Mode I, and keep up to `most` examples. It ends after the episode that has enough."""
@@ -90,22 +130,32 @@ class LinkExperiment:
         def has_enough() -> bool:
             return bool(most and len(examples.found) >= most)
 
+        options = {"probe_s": self._bench.sim.probe_s}
         with self._session.also(ignore if most == 0 else examples):
-            sweeps = ModeOneSweep(self._layout, self._bench.sim.probe_s)
+            sweeps = ModeOneSweep.create(self._factory.context(ModeOneSweep, options))
             self._run_phase(1, "exhaustive", sweeps, start_s, length_s, has_enough)
         self.examples += examples.found[:most]
 
-    def _hold_each(
-        self, schemes: Schemes, names: Sequence[str], start_s: float | None, hold_s: float
-    ) -> None:
+    def _hold_each(self, lineup: Lineup, start_s: float | None, hold_s: float) -> None:
         """Run Mode II. A scene is played again for each scheme; in a real room they take turns."""
+        session = self._session
+        names = [each.label for each in lineup.entrants]
         with ExitStack() as stack:
 
             @cache
             def opened(name: str) -> Scheme:
-                if kind_of(name) == "oracle":
-                    return self._backend.oracle()
-                return stack.enter_context(schemes.open(name))
+                entrant = self._entrants[name]
+                if entrant.code.scheme is Oracle:
+                    oracle = Oracle.create(self._factory.context(Oracle, {}))
+                    oracle.best_pair = self._backend.oracle()
+                    return oracle
+                self._train(entrant)
+                folder, emit, prober = session.journal.folder, session.emit, session.prober
+                return stack.enter_context(
+                    self._factory.open(
+                        entrant, folder, self._setup, emit, lambda: prober.longest_list > 1
+                    )
+                )
 
             turns = [(name, hold_s) for name in names]
             if self._backend.is_real_time:
@@ -136,8 +186,9 @@ class LinkExperiment:
         )
         session.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=end_s))
         link_clock = Shuttle(bench.rail, session, clock) if bench.rail else clock
+        layout = self._factory.layout
         holder = LinkHolder(
-            bench, self._layout, prober, scheme, link_clock, session.emit, prober.watch, mode
+            bench, layout, prober, scheme, link_clock, session.emit, prober.watch, mode
         )
         for episode_end_s in backend.episodes(start_s, end_s):
             # A real sweep can take seconds, which must not come out of a short turn.

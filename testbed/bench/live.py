@@ -1,7 +1,7 @@
 """The live bench, which users' scripts and our own procedures share. See docs/own-script.md."""
 
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ from testbed.runs.manifest import SCRIPT
 
 if TYPE_CHECKING:  # a sweep starts sooner without these
     from testbed.bench.experiment import LinkExperiment
+    from testbed.recovery.registry import Asked
     from testbed.runs.scores import Score, Scoreboard
 
 MAX_SAMPLES = 1_000_000  # of one capture: what a Pluto can hand over USB within its timeout
@@ -245,23 +246,28 @@ class LiveBench:
         self.session.emit(Recorded(time_s=self.time_s, name=name, values=columns))
 
     def hold(
-        self, scheme: str, seconds: float | None = None, *, model: str | Path | None = None
+        self,
+        scheme: "Asked",
+        seconds: float | None = None,
+        *,
+        options: Mapping[str, object] | None = None,
+        model: str | Path | None = None,
     ) -> "Score":
         """Hold the link with a scheme from now on, and return the scores of this hold.
 
-        `seconds` is by default the bench's `hold_s`. A scheme that must learn and is given no
-        `model` first has Mode I, unless an earlier hold has recorded it.
+        `scheme` is a class or a name, as in docs/own-scheme.md. `seconds` is by default the
+        bench's `hold_s`. A scheme that must learn and is given no `model` first has Mode I, unless
+        an earlier hold has recorded it.
         """
         from testbed.bench.experiment import check_schemes
-        from testbed.bench.schemes import needs_examples, scheme_names
+        from testbed.bench.lineup import line_up
         from testbed.runs.scores import Scoreboard
 
         backend, session = self._backend, self.session
-        (name,) = names = scheme_names(self.bench, "the scheme", [scheme])
-        model_file = None if model is None else Path(model)
-        check_schemes(backend, names, model_file)
+        lineup = line_up([scheme], self.bench.experiment, "hold", "the scheme", options, model)
+        check_schemes(backend, lineup)
         learn_s, hold_s = backend.durations_s()
-        if self.experiment.examples or not needs_examples(names, model_file):
+        if self.experiment.examples or not lineup.needs_examples:
             learn_s = 0
         left_s = min(backend.scene_end_s - self.time_s - learn_s, _MAX_SECONDS)
         hold_s = arguments.seconds_from(
@@ -274,12 +280,12 @@ class LiveBench:
         with self._on_air(), session.also(scores), session.also(self._all_holds):
             try:
                 self.experiment.learn_train_hold(
-                    names, model_file, learn_s=learn_s, hold_s=hold_s, start_s=None
+                    lineup, learn_s=learn_s, hold_s=hold_s, start_s=None
                 )
             finally:
                 session.emit(PhaseEnded(time_s=self.time_s))
         session.journal.result["schemes"] = backend.scores(self._all_holds)
-        return scores.schemes()[name]
+        return scores.schemes()[lineup.entrants[0].label]
 
     @cached_property
     def experiment(self) -> "LinkExperiment":

@@ -1,111 +1,155 @@
-"""Builds schemes by name, for runs and comparisons alike."""
+"""Makes schemes ready to hold a link: builds their context, trains them and saves their models."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+import copy
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
-from testbed.bench.models import MODEL_FILE, fit_examples, learning_lstm, require_examples
+from testbed.bench.lineup import Entrant
+from testbed.bench.models import ModelFile, save_model, unused_path
 from testbed.core.config import Bench
-from testbed.core.errors import bad_value, choices_remedy
+from testbed.core.errors import InputError, TestbedError
 from testbed.core.events import Emit
-from testbed.core.experiment_config import SchemeName
-from testbed.core.scheme import Scheme
-from testbed.core.seeds import draw_seed, scheme_rng
-from testbed.nodes.sampler import Sampler
+from testbed.core.experiment_config import Experiment
+from testbed.core.seeds import scheme_rng
 from testbed.phy.codebook import Codebook
 from testbed.phy.layout import Layout
+from testbed.predictor.example_set import ExampleSet
 from testbed.predictor.examples import Example
 from testbed.predictor.setup import Setup
-from testbed.recovery.schemes.adjacent import Adjacent
-from testbed.recovery.schemes.aggregation import Aggregation
-from testbed.recovery.schemes.backup import Backup
-from testbed.recovery.schemes.exhaustive import Exhaustive
-from testbed.recovery.schemes.iterative import Iterative
-from testbed.recovery.schemes.last_good import LastGood
-from testbed.recovery.schemes.metaheuristic import Metaheuristic
-from testbed.recovery.schemes.table import LookupTable
-
-NAMES: tuple[str, ...] = get_args(get_args(SchemeName)[0])
-_PLAIN: dict[str, Callable[[Layout], Scheme]] = {
-    "exhaustive": Exhaustive,
-    "adjacent": Adjacent,
-    "aggregation": Aggregation,
-    "backup": Backup,
-    "last-good": LastGood,
-}
-
-
-def scheme_names(bench: Bench, option: str, asked: str | Sequence[str]) -> list[str]:
-    """A scheme that is asked for again is `name#2`; the two should show no difference."""
-    names, copies = [], Counter[str]()
-    for word in asked.split(",") if isinstance(asked, str) else asked:
-        if (name := word.strip().lower()) not in NAMES:
-            raise bad_value(bench.source, option, name, choices_remedy(name, NAMES))
-        copies[name] += 1
-        names.append(name if copies[name] == 1 else f"{name}#{copies[name]}")
-    return names
-
-
-def kind_of(name: str) -> str:
-    return name.partition("#")[0]
-
-
-def needs_examples(names: Sequence[str], model: Path | None) -> bool:
-    return "table" in names or "paper-lstm" in names or ("lstm" in names and model is None)
+from testbed.recovery import guard
+from testbed.recovery.context import Codebooks, Context
+from testbed.recovery.options import Options
+from testbed.recovery.scheme import Scheme, trains
 
 
 @dataclass
-class Schemes:
-    """Opens the schemes of one run. `live` is None in a replay."""
+class SchemeFactory:
+    """Makes the schemes of one bench. It keeps the seed, which no scheme may see, to itself."""
 
-    bench: Bench
-    setup: Setup
-    model: Path | None
-    examples: list[Example]
-    folder: Path
-    emit: Emit
-    live: Sampler | None = None
+    layout: Layout
+    codebooks: Codebooks
+    experiment: Experiment
+    seed: int
+    is_live: bool = False
+    is_real_time: bool = False
+    examples: Sequence[Example] = ()
 
-    def prepare(self, names: Sequence[str]) -> Path | None:
-        """The model given, or if `lstm` needs one, one trained on the examples."""
-        if needs_examples(names, self.model):
-            require_examples(self.examples, self.folder)
-        if "lstm" in names and self.model is None:
-            self.model, bench = self.folder / MODEL_FILE, self.bench
-            fit_examples(self.examples, bench, self.setup, self.model, bench.seed, None, self.emit)
-        return self.model
+    @classmethod
+    def of(cls, bench: Bench, is_live: bool = False, is_real_time: bool = False) -> "SchemeFactory":
+        """Take from a bench the little that schemes are told of it."""
+        carrier_hz = bench.signal.carrier_hz
+        codebooks = Codebooks(*(Codebook.of(at.array, carrier_hz) for at in (bench.bs, bench.ms)))
+        return cls(Layout.of(bench), codebooks, bench.experiment, bench.seed, is_live, is_real_time)
 
-    def open(self, name: str) -> AbstractContextManager[Scheme]:
-        bench, kind, examples = self.bench, kind_of(name), self.examples
-        if kind == "lstm" and self.model:
-            return learning_lstm(
-                bench, self.setup, self.model, examples, self.folder, self.emit, self.live
-            )
-        return nullcontext(build_scheme(kind, bench, examples, self.emit, self.live is not None))
-
-
-def build_scheme(
-    name: str, bench: Bench, examples: Sequence[Example], emit: Emit, is_live: bool = False
-) -> Scheme:
-    """Any but `lstm`, which has a model file, and `oracle`, which needs a replay."""
-    layout = Layout.of(bench)
-    if name == "iterative":
-        arrays = bench.bs.array, bench.ms.array
-        return Iterative(
-            layout, *(Codebook.of(each, bench.signal.carrier_hz).stages for each in arrays)
+    def context(
+        self, scheme: type[Scheme], options: Options, model: ModelFile | None = None
+    ) -> Context:
+        """Build a context that shares nothing with the loop, or with any other scheme."""
+        codebooks = self.codebooks
+        if not scheme.uses_wide_beams:  # so that a scheme sees the same beams live and replayed
+            codebooks = Codebooks(*map(_serving_beams, codebooks))
+        layout = copy.copy(self.layout)
+        pairs = {id(layout.pairs): list(layout.pairs)}  # a pair cannot change, and is slow to copy
+        learns = trains(scheme) or scheme.needs_examples
+        return Context(
+            layout=copy.deepcopy(layout, pairs),
+            codebooks=copy.deepcopy(codebooks),
+            rng=scheme_rng(self.seed),
+            examples=ExampleSet(self.examples if learns else (), self.layout.grid),
+            options=copy.deepcopy(options),
+            model=model.arrays() if model else None,
+            experiment=self.experiment.model_copy(deep=True),
+            is_live=self.is_live,
+            spare_s=self.experiment.monitor_s / 2 if self.is_real_time else math.inf,
         )
-    if name == "metaheuristic":
-        return Metaheuristic(layout, scheme_rng(bench.seed))
-    if name == "table":
-        return LookupTable(layout, examples)
-    if name == "paper-lstm":
-        from testbed.predictor.paper_network import fit_paper  # torch takes a second to import
-        from testbed.recovery.schemes.paper_lstm import PaperLstm
 
-        seed = draw_seed(scheme_rng(bench.seed))
-        network = fit_paper(examples, bench.grid, bench.experiment.paper_epochs, seed, emit)
-        return PaperLstm(layout, network, is_live)
-    return _PLAIN[name](layout)
+    def try_out(self, entrant: Entrant) -> None:
+        """Construct a scheme with any model it was given, so that a fault shows before Mode I."""
+        if entrant.code.scheme.needs_examples:  # its constructor may read them
+            return
+        context = self.context(entrant.code.scheme, entrant.options, entrant.model)
+        try:
+            guard.create(entrant.code, context)
+        except InputError as error:
+            raise InputError(f"{entrant.model.path}: {error}" if entrant.model else error) from None
+
+    def train(self, entrant: Entrant, path: Path, setup: Setup, emit: Emit) -> ModelFile:
+        """Train a scheme on the examples, and save its model as `path`."""
+        scheme = entrant.code.scheme
+        with _torch_on_one_thread():
+            arrays = guard.train(entrant.code, self.context(scheme, entrant.options), emit)
+        return save_model(path, arrays, scheme.__name__, setup)
+
+    @contextmanager
+    def open(
+        self,
+        entrant: Entrant,
+        folder: Path,
+        setup: Setup,
+        emit: Emit,
+        has_lists: Callable[[], bool] = bool,
+    ) -> Iterator[Scheme]:
+        """Give a scheme for the loop. What it learns is saved in `folder`, however it ends."""
+        code = entrant.code
+        context = self.context(code.scheme, entrant.options, entrant.model)
+        with guard.guarded(code, context, emit, has_lists) as scheme, _torch_on_one_thread():
+            try:
+                yield scheme
+            finally:
+                if arrays := scheme.updated_model():
+                    path = unused_path(folder, "updated", code.short_name)
+                    save_model(path, arrays, code.scheme.__name__, setup)
+
+
+def require_examples(
+    examples: Sequence[Example], source: object, error: type[TestbedError] = TestbedError
+) -> None:
+    """Raise `error` if Mode I found nothing to learn from."""
+    if not examples:
+        raise error(
+            f"{source}: Mode I recorded no failure that lasted until another pair worked; use a "
+            "longer experiment.learn_s, more blockers, or a trigger threshold nearer to the link's "
+            "SNR"
+        )
+
+
+def record_of(entrant: Entrant) -> dict[str, Any]:
+    """Describe the code, options and model that a scheme ran with, for a run's result."""
+    return {
+        "name": entrant.code.name,
+        "sha256": entrant.code.sha256,
+        "options": {key: _as_json(value) for key, value in entrant.options.items()},
+        "model": entrant.model and str(entrant.model.path),
+    }
+
+
+def _as_json(value: object) -> object:
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return repr(value)[:200]
+
+
+def _serving_beams(codebook: Codebook) -> Codebook:
+    serving = codebook.stages[-1]
+    return replace(
+        codebook,
+        weights=codebook.weights[: len(serving)],
+        directions_deg=codebook.directions_deg[: len(serving)],
+        stages=(serving,),
+    )
+
+
+def _torch_on_one_thread() -> AbstractContextManager[None]:
+    """Idle threads would spin on the core that the BS needs, and results vary with their number."""
+    if "torch" not in sys.modules:
+        return nullcontext()
+    from testbed.predictor.optimiser import one_thread
+
+    return one_thread()

@@ -13,26 +13,32 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from testbed.bench.backends import backend_of
+from testbed.bench.lineup import AskedSchemes
+from testbed.bench.models import model_paths
+from testbed.campaign.schemes import PlannedScheme, SchemePlanner
 from testbed.core.bench_file import change_bench, load_bench, paths_of, with_paths_from
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
-from testbed.core.errors import InputError, reading
-from testbed.core.experiment_config import SchemeName
+from testbed.core.errors import InputError, bad_value, reading
+from testbed.core.scheme_names import SchemeReference, anchored, short_name
 from testbed.core.section import AnyCase, Section, refuse
 from testbed.core.toml_file import read_toml, validate
 
 MAX_TRIALS = 10_000
+_OPTIONS = "experiment.options."
 _SCORING = "time is charged"
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 
 
 class CampaignFile(Section):
+    """The settings of a campaign file, with dotted keys in `settings` and `grid`."""
+
     format_version: Literal[1] = 1
     bench: str
     command: Annotated[Literal["sweep", "run", "compare", "calibrate"], AnyCase] = "run"
     seeds: tuple[Seed, ...] = Field((0, 1, 2, 3, 4), min_length=1)
-    schemes: tuple[SchemeName, ...] | None = Field(None, min_length=1)
-    model: Path | None = None
+    schemes: tuple[SchemeReference, ...] | None = Field(None, min_length=1)
+    model: Path | list[Path] | None = None
     node: Annotated[Node, AnyCase] | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
@@ -72,44 +78,60 @@ class CampaignFile(Section):
 
 @dataclass(frozen=True)
 class Trial:
-    """`name` is a hash of all that decides the result, so a changed trial is a new one."""
+    """One command at one `point` of the grid, with one seed.
+
+    `name` is a hash of all that decides the result, so a changed trial is a new one. `schemes` are
+    the user's own among those that it runs, and `options` are the command's keyword arguments.
+    """
 
     name: str
     point: dict[str, Any]
     bench: Bench
     command: str
     options: dict[str, Any]
+    schemes: tuple[PlannedScheme, ...] = ()
 
     @property
     def needs_the_bench_alone(self) -> bool:
+        """Whether it uses real boards or a BS of its own, which no other trial may share."""
         return self.command != "compare" and (
             backend_of(self.bench).is_real_time or self.bench.link.address is not None
         )
 
 
-def read_trials(file: Path) -> list[Trial]:
+def read_trials(file: Path, schemes: AskedSchemes | None = None) -> list[Trial]:
+    """Read a campaign file, and check every point of its grid. `schemes` replace the file's."""
     remedy = 'give a TOML file with at least bench = "FILE or PROFILE"'
     plan = validate(CampaignFile, file, read_toml(file, file, remedy))
     beside = file.parent / Path(plan.bench).expanduser()
     base = load_bench(beside if beside.exists() or beside.suffix else plan.bench)
-    model = plan.model and (file.parent / plan.model.expanduser()).resolve()
-    given = {"schemes": plan.schemes, "model": model, "node": plan.node}
+    named = [plan.model] if isinstance(plan.model, Path) else plan.model or []
+    models = model_paths([(file.parent / each.expanduser()).resolve() for each in named])
+    holds_a_link = plan.command in ("run", "compare")
+    if schemes and not holds_a_link:
+        raise bad_value(file, "command", plan.command, "only run and compare take schemes")
+    listed = [anchored(name, file.parent) for name in plan.schemes or ()]
+    planner = SchemePlanner(file, plan.command, schemes or listed, models)
+    given = {"schemes": planner.asked, "model": models, "node": plan.node}
     options = {key: value for key, value in given.items() if value}
-    digest_of, trials = cache(_digest_of), dict[str, Trial]()
+    digest_of = cache(_digest_of)
+    trials: dict[str, Trial] = {}
     for values in product(*plan.grid.values()):
         point = dict(zip(plan.grid, values, strict=True))
         bench = _changed(file, base, plan.settings | point)
-        inputs = [digest_of(path) for path in (model, *_inputs(bench)) if path]
+        inputs = [digest_of(path) for path in (*models, *_inputs(bench))]
+        own = planner.own_schemes(bench.experiment) if holds_a_link else ()
+        inputs += [each.sha256 for each in own]
         # Without defaults, so that a release which adds a setting repeats nothing.
         settings = bench.model_dump(mode="json", exclude_defaults=True, exclude={"seed", "notes"})
-        what: list[object] = [plan.command, plan.schemes, plan.node, inputs]
+        what: list[object] = [plan.command, planner.short_names or None, plan.node, inputs]
         what.append(_without_paths(settings, bench))
-        if plan.command in ("run", "compare"):  # trials whose probes took no time are not resumed
+        if holds_a_link:  # trials whose probes took no time are not resumed
             what.append(_SCORING)
         stem = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:12]
         for seed in plan.seeds:
             name, seeded = f"{stem}-{seed}", bench.model_copy(update={"seed": seed})
-            trials.setdefault(name, Trial(name, point, seeded, plan.command, options))
+            trials.setdefault(name, Trial(name, point, seeded, plan.command, options, own))
     return list(trials.values())
 
 
@@ -121,7 +143,7 @@ def _changed(file: Path, base: Bench, changes: dict[str, Any]) -> Bench:
 
 
 def _inputs(bench: Bench) -> list[Path]:
-    """A table that a calibration has yet to make is not one, and nor are keys."""
+    """The files that a trial reads. Keys are left out, as is a table that is not made yet."""
     paths = paths_of(bench)
     return [path for key, path in paths.items() if key == "sim.trace.file" or path.is_file()]
 
@@ -129,7 +151,10 @@ def _inputs(bench: Bench) -> list[Path]:
 def _without_paths(settings: dict[str, Any], bench: Bench) -> dict[str, Any]:
     """Files count by what they hold, so that a campaign can be moved."""
     paths = {*paths_of(bench), "bs.array.codebook.file", "ms.array.codebook.file"}
-    return {key: value for key, value in _flattened(settings) if key not in paths}
+    kept = {key: value for key, value in _flattened(settings) if key not in paths}
+    if "experiment.schemes" in kept:
+        kept["experiment.schemes"] = list(map(short_name, bench.experiment.schemes))
+    return kept
 
 
 def _digest_of(file: Path) -> str:
@@ -139,8 +164,14 @@ def _digest_of(file: Path) -> str:
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        dotted = prefix + key.strip().lower()
+        dotted = _folded(prefix + key.strip())
         if isinstance(value, dict) and value:
             yield from _flattened(value, f"{dotted}.")
         else:
             yield dotted, value
+
+
+def _folded(dotted: str) -> str:
+    """Settings may be in any letter case, but a scheme's options keep theirs."""
+    is_option = dotted.lower().startswith(_OPTIONS)
+    return _OPTIONS + dotted[len(_OPTIONS) :] if is_option else dotted.lower()

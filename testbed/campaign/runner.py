@@ -9,6 +9,7 @@ from typing import Any
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
+from testbed.bench.lineup import AskedSchemes
 from testbed.campaign.plan import Trial, read_trials
 from testbed.campaign.results import RECORD, TRIALS, Record, is_campaign, is_done, open_campaign
 from testbed.campaign.trial import end_with, run_trial
@@ -26,13 +27,18 @@ _CONNECT_S = 10
 def run_campaign(
     file: str | Path,
     *,
+    schemes: AskedSchemes | None = None,
     out: str | Path | None = None,
     jobs: int | None = None,
     dask: str | None = None,
     on_event: Emit = ignore,
 ) -> dict[str, Any]:
-    """Run the trials that `out` does not hold yet. `dask` is a scheduler's address."""
-    started_s, trials = time.perf_counter(), read_trials(Path(file))
+    """Run the trials of a campaign file that `out` does not hold yet.
+
+    `schemes` replace the file's, and may be classes. `dask` is a scheduler's address.
+    """
+    started_s = time.perf_counter()
+    trials = read_trials(Path(file), schemes)
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise bad_value(file, "--jobs", jobs, f"allowed 1 to {MAX_JOBS}")
     if any(trial.needs_the_bench_alone for trial in trials):
@@ -42,7 +48,8 @@ def run_campaign(
     folder = Path("runs", f"campaign-{Path(file).stem}") if out is None else Path(out)
     _open_folder(folder, Path(file).stem, trials)
     waiting = [trial for trial in trials if not is_done(folder / TRIALS / trial.name)]
-    finished, failures = len(trials) - len(waiting), dict[str, str]()
+    finished = len(trials) - len(waiting)
+    failures: dict[str, str] = {}
     try:
         on_event(Progress(title="Trials", share=finished / len(trials)))
         for name, failure in _run(waiting, folder.resolve(), jobs, dask) if waiting else ():

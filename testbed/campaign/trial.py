@@ -4,6 +4,7 @@ import fcntl
 import os
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -27,7 +28,7 @@ _ONE_TO_A_PROCESS = threading.Lock()
 
 
 def run_trial(trial: Trial, campaign: Path) -> tuple[str, str | None]:
-    """The trial's name, and what went wrong if anything did."""
+    """Run a trial unless it is done, and return its name and what went wrong, if anything."""
     folder = campaign / TRIALS / trial.name
     if not folder.parent.is_dir():
         return trial.name, f"{campaign}: a worker cannot see it; put it on a shared file system"
@@ -39,16 +40,20 @@ def run_trial(trial: Trial, campaign: Path) -> tuple[str, str | None]:
             spare = (folder.with_name(f"{trial.name}.unfinished-{number}") for number in count(1))
             folder.rename(next(each for each in spare if not each.exists()))
         try:
+            for scheme in trial.schemes:
+                scheme.require_unchanged()
             _COMMANDS[trial.command](trial.bench, out=folder, **trial.options)
         except SwitchedOffError:  # the next trial would transmit again
             raise
         except (TestbedError, OSError) as error:
             return trial.name, str(error)
+        except Exception:  # a bug that one trial meets must not cost the others
+            return trial.name, traceback.format_exc()
     return trial.name, None
 
 
 def end_with(parent: int) -> None:
-    """For local workers, which would otherwise outlive a campaign that is killed."""
+    """Make this worker exit when `parent` does, so that none outlives a killed campaign."""
 
     def watch() -> None:
         while os.getppid() == parent:

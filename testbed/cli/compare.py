@@ -1,20 +1,22 @@
 """The `compare` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import testbed
 from testbed.cli.options import Json, Out, Seed, show
+from testbed.cli.scheme_options import Models, SchemeOptions, parse_options
 
 
 def compare(
     source: Annotated[str, typer.Argument(help="A path trace (.npz), a bench or a run folder.")],
     schemes: Annotated[
-        str | None, typer.Option(help="Names with commas. Default: all but paper-lstm.")
+        str | None,
+        typer.Option(help="Such as adjacent,mine.py:Raster. Default: all but paper-lstm."),
     ] = None,
-    model: Annotated[Path | None, typer.Option(help="A trained model for lstm.")] = None,
+    option: SchemeOptions = None,
+    model: Models = None,
     sweeps: Annotated[int | None, typer.Option(help="Learn from only this many sweeps.")] = None,
     probe_s: Annotated[
         float | None,
@@ -32,6 +34,7 @@ def compare(
         result = testbed.compare(
             source,
             schemes=schemes,
+            options=parse_options(option),
             model=model,
             sweeps=sweeps,
             probe_s=probe_s,

@@ -67,7 +67,7 @@ class Display:
                 mean = self._search_probes / self._triggers
                 self._note = f"{self._triggers} triggers, {mean:.1f} probes each"
             case TrainingStep():
-                self.advance("Training the LSTM", event.step / event.steps)
+                self.advance("Training", event.step / event.steps)
                 self._note = f"loss {event.loss:.3g}"
             case events.Progress():
                 self.advance(event.title, event.share)

@@ -1,6 +1,5 @@
 """The `run` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,15 +7,19 @@ import typer
 import testbed
 from testbed.cli.options import BenchName, Json, Out, Seed
 from testbed.cli.run_summary import calibration_note, show_run
+from testbed.cli.scheme_options import Models, SchemeOptions, parse_options
 
 
 def run(
     bench: BenchName,
     scheme: Annotated[
         str | None,
-        typer.Option(help="Such as lstm or adjacent; several with commas. Default: the bench's."),
+        typer.Option(
+            help="Such as lstm or mine.py:Raster; several with commas. Default: the bench's."
+        ),
     ] = None,
-    model: Annotated[Path | None, typer.Option(help="A trained model, which skips Mode I.")] = None,
+    option: SchemeOptions = None,
+    model: Models = None,
     out: Out = None,
     seed: Seed = None,
     as_json: Json = False,
@@ -26,5 +29,12 @@ def run(
 
     loaded = testbed.load_bench(bench, {"seed": seed})
     with Display() as display:
-        result = testbed.run(loaded, schemes=scheme, model=model, out=out, on_event=display)
+        result = testbed.run(
+            loaded,
+            schemes=scheme,
+            options=parse_options(option),
+            model=model,
+            out=out,
+            on_event=display,
+        )
     show_run(result, as_json, calibration_note(result))

@@ -10,6 +10,7 @@ from testbed.core.board_config import NODES
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value, choices_remedy
 from testbed.core.files import prepare_new_file, write_atomically
+from testbed.core.scheme_names import anchored, file_of
 from testbed.core.toml_file import read_toml, validate
 
 # The settings of an array that describe one codebook, and mean nothing for another.
@@ -98,4 +99,7 @@ def paths_of(bench: Bench) -> dict[str, Path]:
 def with_paths_from(bench: Bench, folder: Path) -> Bench:
     """Return a copy of `bench` whose relative paths are taken to start in `folder`."""
     paths = paths_of(bench).items()
-    return change_bench(bench, {key: (folder / path.expanduser()).resolve() for key, path in paths})
+    changes: dict[str, object] = {key: (folder / at.expanduser()).resolve() for key, at in paths}
+    if any(map(file_of, schemes := bench.experiment.schemes)):
+        changes["experiment.schemes"] = [anchored(name, folder) for name in schemes]
+    return change_bench(bench, changes)

@@ -21,6 +21,10 @@ class InputError(TestbedError):
     """A file or an argument is wrong (exit status 2)."""
 
 
+class SchemeError(TestbedError):
+    """A scheme raised, hung or named a pair that does not exist. The message gives its line."""
+
+
 class BenchError(TestbedError):
     """Trouble with the bench that may pass. It is logged as a fault, and the work is retried."""
 

@@ -1,30 +1,18 @@
 """The `[trigger]` and `[experiment]` tables of a bench file. See docs/bench-file.md."""
 
-from typing import Annotated, Literal, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from testbed.core.section import AnyCase, Section, between, refuse
+from testbed.core.scheme_names import SchemeReference
+from testbed.core.section import Section, between, refuse
 
-SchemeName = Annotated[
-    Literal[
-        "exhaustive",
-        "iterative",
-        "metaheuristic",
-        "adjacent",
-        "aggregation",
-        "backup",
-        "last-good",
-        "table",
-        "paper-lstm",
-        "lstm",
-        "oracle",
-    ],
-    AnyCase,
-]
+MAX_TRAINING_STEPS = 1_000_000
 
 
 class TriggerConfig(Section):
+    """When the serving pair counts as failed, and how strong a replacement must be."""
+
     threshold_se: float = between(2, 0.1, 30)
     drop_db: float | None = between(None, 0.5, 60)
     hysteresis_db: float = between(1, 0, 30)
@@ -45,14 +33,19 @@ class TriggerConfig(Section):
 
 
 class Experiment(Section):
-    schemes: tuple[SchemeName, ...] = Field(("lstm",), min_length=1)
+    """Which schemes hold the link, with which options, and for how long."""
+
+    schemes: tuple[SchemeReference, ...] = Field(("lstm",), min_length=1)
+    options: dict[str, JsonValue] = Field({})
+    scheme_timeout_s: float = between(10, 0.05, 1e6)
+    training_timeout_s: float | None = between(None, 0.05, 1e7)
     learn_s: float | None = between(None, 0, 1e6)
     hold_s: float | None = between(None, 0, 1e6)
     turns: int = between(10, 1, 10_000)
     monitor_s: float = between(0.05, 1e-3, 30)
     backoff_s: float = between(0.2, 1e-3, 3600)
     max_backoff_s: float = between(2, 1e-3, 3600)
-    training_steps: int = between(600, 1, 1_000_000)
+    training_steps: int = between(600, 1, MAX_TRAINING_STEPS)
     paper_epochs: int = between(350, 1, 10_000)
     keep_iq: int = between(0, 0, 1024)
     pa_mw: float = between(20, 0, 1e5)

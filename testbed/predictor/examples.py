@@ -27,7 +27,7 @@ _STRONGER_DB = 0.01  # readings are rounded to this
 class Example(NamedTuple):
     """What was known when a pair failed, and every pair's level in the sweep that followed.
 
-    The answers are the pairs whose level is 0 or more.
+    The pairs whose level is 0 dB or more would have restored the link.
     """
 
     context: Real
@@ -40,8 +40,10 @@ class Examples:
 
     def __init__(self, grid: Grid) -> None:
         self.found: list[Example] = []
-        self._grid, self._history = grid, History()
-        self._is_mode_one, self._is_up = False, False
+        self._grid = grid
+        self._history = History()
+        self._is_mode_one = False
+        self._is_up = False
         self._failure: _Failure | None = None
 
     def __call__(self, event: Event) -> None:
@@ -56,7 +58,9 @@ class Examples:
                 if event.status[0] not in ("clipped", "damaged"):
                     self._history.add(event.readings()[0])
             case EpisodeStarted():
-                self._history, self._is_up, self._failure = History(), False, None
+                self._history = History()
+                self._is_up = False
+                self._failure = None
             case Established() | Lost():
                 self._is_up = isinstance(event, Established)
             case Triggered():
@@ -74,9 +78,11 @@ class _Failure:
     """
 
     def __init__(self, trigger: Triggered, grid: Grid) -> None:
-        self._trigger, self._levels_db = trigger, np.full(grid, -np.inf, np.float32)
+        self._trigger = trigger
+        self._levels_db = np.full(grid, -np.inf, np.float32)
         self._unproven: list[Probes] = []
-        self._failed_db, self._has_ended = -np.inf, False
+        self._failed_db = -np.inf
+        self._has_ended = False
 
     def add(self, row: Probes) -> None:
         if self._has_ended:
@@ -115,6 +121,7 @@ class _Failure:
 
 
 def examples_in(events: Iterable[Event], grid: Grid) -> list[Example]:
+    """Return an example for each lasting failure in the Mode I of a run's events."""
     examples = Examples(grid)
     for event in events:
         examples(event)

@@ -16,7 +16,7 @@ FLOOR_DB = -15.0
 
 
 class History:
-    """The last readings on earlier serving pairs, then the latest on the present one."""
+    """Keeps the last reading of two earlier serving pairs, and three of the present one."""
 
     def __init__(self) -> None:
         self._earlier: deque[Reading] = deque(maxlen=EARLIER_PAIRS)
@@ -24,6 +24,7 @@ class History:
         self._recent: deque[Reading] = deque(maxlen=RECENT_READINGS)
 
     def add(self, reading: Reading) -> None:
+        """Take in the serving pair's next reading."""
         if self._recent and self._recent[-1].pair != reading.pair:
             self._earlier.append(self._recent[-1])
             self._recent.clear()
@@ -32,23 +33,26 @@ class History:
 
     @property
     def is_spoilt(self) -> bool:
-        """Then what follows from it must not be learnt."""
+        """Whether a fault spoilt one of the readings, so that nothing may be learnt from them."""
         return any(each.status in SPOILT for each in (*self._earlier, *self._recent))
 
     def copy(self) -> "History":
-        """Without the serving pairs, which only the paper's network reads."""
+        """Return a copy without the serving pairs, which only the paper's network reads."""
         other = History()
         other._earlier, other._recent = self._earlier.copy(), self._recent.copy()
         return other
 
     def after(self, reading: Reading) -> "History":
-        """A copy, as it would be if `reading` came next."""
+        """Return a copy as it would be if `reading` came next."""
         future = self.copy()
         future.add(reading)
         return future
 
     def context(self, failed: Pair, usable_db: float) -> Real:
-        """`CONTEXT` rows of BS beam, MS beam, level and age. Age is -1 for no reading."""
+        """Return the readings as `CONTEXT` rows of BS beam, MS beam, level and age in seconds.
+
+        The earlier pairs come first, and the latest reading last. Age is -1 for no reading.
+        """
         rows = np.tile(np.array([*failed, FLOOR_DB, -1], np.float32), (CONTEXT, 1))
         for end, readings in ((EARLIER_PAIRS, self._earlier), (CONTEXT, self._recent)):
             for row, reading in enumerate(readings, start=end - len(readings)):

@@ -1,7 +1,7 @@
 """The `compare` procedure: each scheme holds the link through the same replayed steps."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ from threadpoolctl import threadpool_limits
 from testbed.bench.backends.replay import ReplayBackend
 from testbed.bench.backends.replay_sources import open_source
 from testbed.bench.experiment import check_schemes
+from testbed.bench.lineup import AskedSchemes, line_up
 from testbed.bench.live import LiveBench
-from testbed.bench.schemes import NAMES, scheme_names
+from testbed.bench.models import ModelFiles
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import (
     Emit,
     ignore,
 )
+from testbed.recovery.registry import BUILT_IN
 from testbed.runs.scores import Scoreboard
 
 _MAX_SWEEPS = 1_000_000
@@ -26,8 +28,9 @@ _MAX_SWEEPS = 1_000_000
 def compare(
     source: str | Path | Bench,
     *,
-    schemes: str | Sequence[str] | None = None,
-    model: str | Path | None = None,
+    schemes: AskedSchemes | None = None,
+    options: Mapping[str, Any] | None = None,
+    model: ModelFiles = None,
     sweeps: int | None = None,
     probe_s: float | None = None,
     seed: int | None = None,
@@ -37,7 +40,8 @@ def compare(
     """Replay the same blockages to each scheme, and score them.
 
     `source` is a bench, a path trace or a recorded run. By default every scheme that the source
-    allows takes part but `paper-lstm`, which is slow to train.
+    allows takes part but `paper-lstm`, which is slow to train, and so do any of your own that a
+    bench file lists.
     """
     if probe_s is not None and not 0 <= probe_s <= 1:
         raise bad_value(
@@ -47,24 +51,26 @@ def compare(
         raise bad_value("compare", "--sweeps", sweeps, f"allowed 1 to {_MAX_SWEEPS}")
     started_s = time.perf_counter()
     backend = ReplayBackend.of(open_source(source, seed, probe_s))
-    bench, names = backend.bench, _names(backend, schemes)
+    bench = backend.bench
+    asked = schemes or _usual_schemes(backend)
+    lineup = line_up(asked, bench.experiment, bench.source, "--schemes", options, model)
     learn_s, hold_s = backend.durations_s()
     if not hold_s:
         remedy = "raise it: nothing is left to score"
         raise bad_value(bench.source, "experiment.hold_s", bench.experiment.hold_s, remedy)
-    model = None if model is None else Path(model)
-    check_schemes(backend, names, model)
+    check_schemes(backend, lineup)
     with threadpool_limits(1):
         ceiling_se = backend.ceiling_se()
     scores = Scoreboard(bench)
     with LiveBench(backend, "compare", out, scores, on_event) as live:
         journal = live.session.journal
-        model = live.experiment.learn_train_hold(
-            names, model, learn_s=learn_s, hold_s=hold_s, most_examples=sweeps
+        model_file = live.experiment.learn_train_hold(
+            lineup, learn_s=learn_s, hold_s=hold_s, most_examples=sweeps
         )
         journal.result = {
             **journal.labels(),
-            "model": model and str(model),
+            "model": model_file and str(model_file),
+            "code": journal.result["code"],
             "examples": len(live.experiment.examples),
             "probe_s": bench.sim.probe_s,
             "ceiling_se": ceiling_se,
@@ -75,7 +81,7 @@ def compare(
     return journal.result
 
 
-def _names(backend: ReplayBackend, asked: str | Sequence[str] | None) -> list[str]:
+def _usual_schemes(backend: ReplayBackend) -> list[str]:
     left_out = ("paper-lstm", "iterative") if backend.why_no_wide_beams() else ("paper-lstm",)
-    usual = [name for name in NAMES if name not in left_out]
-    return scheme_names(backend.bench, "--schemes", asked or usual)
+    own = [name for name in backend.bench.experiment.schemes if name not in BUILT_IN]
+    return [name for name in BUILT_IN if name not in left_out] + own

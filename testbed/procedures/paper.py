@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from testbed.bench.schemes import NAMES
 from testbed.core.bench_file import change_bench, load_bench
 from testbed.core.board_config import NODES
 from testbed.core.config import Bench
@@ -17,6 +16,7 @@ from testbed.phy.budget import front_end_w
 from testbed.predictor.history import PAPER_STEPS
 from testbed.predictor.milan import read_activity, synthetic_activity
 from testbed.procedures.compare import compare
+from testbed.recovery.registry import BUILT_IN
 from testbed.runs.writer import RunWriter
 
 _INDICES = 8
@@ -100,7 +100,7 @@ def _predict(activity: Real, bench: Bench, emit: Emit) -> dict[str, Any]:
 
 def _recover(bench: Bench, out: Path, emit: Emit) -> dict[str, Any]:
     return with_trigger_costs(
-        compare(bench, schemes=NAMES, out=out, on_event=emit)["schemes"], bench
+        compare(bench, schemes=list(BUILT_IN), out=out, on_event=emit)["schemes"], bench
     )
 
 

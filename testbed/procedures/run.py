@@ -2,14 +2,15 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from testbed.bench.backends import backend_of
 from testbed.bench.experiment import check_schemes
+from testbed.bench.lineup import AskedSchemes, line_up
 from testbed.bench.live import LiveBench
-from testbed.bench.schemes import scheme_names
+from testbed.bench.models import ModelFiles
 from testbed.bench.session import Session
 from testbed.core.config import Bench
 from testbed.core.events import Emit, ignore
@@ -22,32 +23,35 @@ from testbed.runs.trigger_iq import TriggerIq
 def run(
     bench: Bench,
     *,
-    schemes: str | Sequence[str] | None = None,
-    model: str | Path | None = None,
+    schemes: AskedSchemes | None = None,
+    options: Mapping[str, Any] | None = None,
+    model: ModelFiles = None,
     out: str | Path | None = None,
     on_event: Emit = ignore,
     command: str = "run",
 ) -> dict[str, Any]:
     """Hold the link through blockage with each scheme, and score them.
 
+    `schemes` are classes or names, and `options` are theirs: see docs/own-scheme.md.
     With a `model`, Mode I is skipped and Mode II starts where it would have ended.
     """
-    names = scheme_names(bench, "--scheme", schemes or bench.experiment.schemes)
-    backend, model_file = backend_of(bench), None if model is None else Path(model)
+    field = "--scheme" if schemes else "experiment.schemes"
+    asked = schemes or bench.experiment.schemes
+    lineup = line_up(asked, bench.experiment, bench.source, field, options, model)
+    backend = backend_of(bench)
     learn_s, hold_s = backend.durations_s()
-    check_schemes(backend, names, model_file)
+    check_schemes(backend, lineup)
     scores, timings, started_s = Scoreboard(bench), Timings(), time.perf_counter()
     with LiveBench(backend, command, out, scores, timings, on_event) as live:
         session = live.session
         if bench.experiment.keep_iq:
             _keep_iq(bench, session)
-        model_file = live.experiment.learn_train_hold(
-            names, model_file, learn_s=learn_s, hold_s=hold_s
-        )
+        model_file = live.experiment.learn_train_hold(lineup, learn_s=learn_s, hold_s=hold_s)
         session.journal.result = {
             **session.labels(),
             "model": model_file and str(model_file),
             "model_sha256": model_file and hashlib.sha256(model_file.read_bytes()).hexdigest(),
+            "code": session.journal.result["code"],
             "learning": scores.learning(),
             "schemes": backend.scores(scores),
             "differences": scores.differences(),

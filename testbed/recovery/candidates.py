@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from testbed.core.readings import Pair, Reading
-from testbed.core.scheme import Scheme
 from testbed.phy.layout import Layout
+from testbed.recovery.scheme import Scheme
 
 _FEWEST_TRIES = 32  # that a scheme gets before a survey takes over
 _FEWEST_CLIMBS = 16
 
 
 class Candidates:
-    """Keeps the latest reading of each pair that could serve, in `latest`.
+    """Gives the next pairs to try, and keeps each serving pair's latest reading in `latest`.
 
     A survey reads the coarse pairs and climbs from the strongest. It shows whether any pair is
     usable for about a third of a sweep, so a scheme is given as many tries as the coarse pairs.
@@ -21,30 +21,36 @@ class Candidates:
 
     def __init__(self, layout: Layout) -> None:
         self.latest: dict[Pair, Reading] = {}
-        self._layout, self._surveys = layout, 0
         self._coarse_count = layout.coarse_count
+        self._layout = layout
+        self._surveys = 0
         self._misses: list[Reading] = []
         self._batches: Iterator[Sequence[Pair]] = iter(())
 
     def ask(self, scheme: Scheme, failed: Pair, usable_db: float) -> None:
+        """Start with the pairs that `scheme` names as replacements for `failed`."""
         self._batches = self._from_scheme(scheme, failed, usable_db)
 
     def survey_again(self) -> None:
-        """Earlier readings are out of date, and only the pairs not read since count as untried."""
-        self.latest, self._batches = {}, self._survey()
+        """Forget the readings so far, which are out of date, and start a new survey."""
+        self.latest = {}
+        self._batches = self._survey()
 
     def next_batch(self) -> Sequence[Pair]:
-        """Empty when nothing is left to try. Give its readings to `missed` before the next."""
+        """Return the next pairs, or none at the end. Give their readings to `missed` afterwards."""
         return next(self._batches, ())
 
     def missed(self, readings: Sequence[Reading]) -> None:
+        """Pass the readings of the last batch back to whatever named it."""
         self._misses += readings
 
     def note(self, readings: Sequence[Reading]) -> None:
+        """Keep these as their pairs' latest readings. Wide beams cannot serve, so are left out."""
         holds = self._layout.grid.holds
         self.latest.update((each.pair, each) for each in readings if holds(each.pair))
 
     def strongest(self, count: int, other_than: Pair | None) -> list[Reading]:
+        """Return the `count` strongest latest readings, leaving out one pair."""
         others = (each for each in self.latest.values() if each.pair != other_than)
         return heapq.nlargest(count, others, key=lambda reading: reading.level_db)
 
@@ -67,7 +73,7 @@ class Candidates:
             yield [pair]
 
     def _climb(self) -> Iterator[Pair]:
-        """Always beside the strongest reading that still has an untried neighbour."""
+        """Yield an untried neighbour of the strongest pair that still has one, again and again."""
         heard = [(-each.level_db, each.pair) for each in self.latest.values() if each.is_heard]
         heapq.heapify(heard)
         while heard:

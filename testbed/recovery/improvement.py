@@ -15,7 +15,7 @@ _REMEMBERED = 3
 
 
 @dataclass
-class _Former:
+class _FailedPair:
     """A pair that failed, and how strong it had been."""
 
     pair: Pair
@@ -32,24 +32,29 @@ class Improvement:
 
     def __init__(self, meter: Meter, timing: Experiment) -> None:
         self.failed: Pair | None = None
-        self._meter, self._timing = meter, timing
-        self._formers = deque[_Former](maxlen=_REMEMBERED)
+        self._meter = meter
+        self._timing = timing
+        self._failed_pairs = deque[_FailedPair](maxlen=_REMEMBERED)
         self._rescue: Rescue | None = None
         self._allowed_s = self._workable_db = 0.0
         self._fruitless = 0
 
     def follow(self, rescue: Rescue, failed: Pair, was_db: float) -> None:
         """Go on from where `rescue` got the link up. `failed` had been as strong as `was_db`."""
-        self.failed, self._rescue, self._fruitless = failed, rescue, 0
-        self._workable_db, now_s = rescue.workable_db, self._meter.clock.now_s()
-        for former in [each for each in self._formers if each.pair == failed]:
-            was_db = max(was_db, former.was_db)
-            self._formers.remove(former)
-        self._formers.append(_Former(failed, was_db, now_s, now_s))
+        self.failed = failed
+        self._rescue = rescue
+        self._fruitless = 0
+        self._workable_db = rescue.workable_db
+        now_s = self._meter.clock.now_s()
+        for earlier in [each for each in self._failed_pairs if each.pair == failed]:
+            was_db = max(was_db, earlier.was_db)
+            self._failed_pairs.remove(earlier)
+        self._failed_pairs.append(_FailedPair(failed, was_db, now_s, now_s))
 
     def step(self, serving: Reading) -> Reading | None:
-        """A pair that is better than `serving`, if this step's probes find one."""
-        meter, step_s = self._meter, _TIME_SHARE * self._timing.monitor_s
+        """Spend this step's probes, and return a reading that beats `serving` if they find one."""
+        meter = self._meter
+        step_s = _TIME_SHARE * self._timing.monitor_s
         self._allowed_s = min(self._allowed_s + step_s, step_s)  # slow boards run into debt
         if self._rescue and serving.level_db >= self._rescue.usable_db:
             self.failed = self._rescue = None
@@ -70,19 +75,19 @@ class Improvement:
         return None
 
     def _look_back(self, serving: Pair, needed_db: float) -> list[Reading]:
-        """At a pair that was better than the link now is, less often the longer it is gone."""
+        """Probe a failed pair that used to beat the link, less often the longer it is gone."""
         now_s = self._meter.clock.now_s()
-        for former in self._formers:
-            if former.pair != serving and former.was_db > needed_db and now_s >= former.due_s:
+        for earlier in self._failed_pairs:
+            if earlier.pair != serving and earlier.was_db > needed_db and now_s >= earlier.due_s:
                 wait_s = max(
-                    LOOK_BACK_SHARE * (now_s - former.failed_s), self._timing.monitor_s / 2
+                    LOOK_BACK_SHARE * (now_s - earlier.failed_s), self._timing.monitor_s / 2
                 )
-                former.due_s = now_s + min(wait_s, self._timing.max_backoff_s)
-                return self._meter.probe([former.pair], "look_back")
+                earlier.due_s = now_s + min(wait_s, self._timing.max_backoff_s)
+                return self._meter.probe([earlier.pair], "look_back")
         return []
 
     def _search(self, serving: Reading, needed_db: float) -> list[Reading]:
-        """A pair that read better than the link now is; or else the next candidates."""
+        """Probe a pair whose last reading beats the link, or else the search's next pairs."""
         if self._rescue is None:
             return []
         candidates = self._rescue.candidates

@@ -18,20 +18,22 @@ from testbed.core.events import (
 from testbed.core.interfaces import Clock, Prober
 from testbed.core.outbox import Outbox
 from testbed.core.readings import SPOILT, Pair, Reading, strongest
-from testbed.core.scheme import Scheme
 from testbed.core.stopwatch import Stopwatch
 from testbed.phy.layout import Layout
 from testbed.recovery.candidates import Candidates
 from testbed.recovery.improvement import Improvement
 from testbed.recovery.meter import Meter
 from testbed.recovery.rescue import Rescue
+from testbed.recovery.scheme import Scheme
 from testbed.recovery.trigger import Trigger
 
-_DEAFENING = ("dead_feed", "interference")
+_DEAF_STATUSES = ("dead_feed", "interference")
 _JOURNALLED_CHANGE_DB = 0.05  # of the threshold
 
 
 class LinkHolder:
+    """Holds a link with one scheme. It alone measures, and chooses the pair that serves."""
+
     def __init__(
         self,
         bench: Bench,
@@ -58,12 +60,13 @@ class LinkHolder:
         self._journalled_db = math.inf
 
     def hold(self, end_s: float, *, add_sweep_time: bool = False) -> None:
-        """One episode: find the BS with a sweep, and keep a link until `end_s`."""
+        """Run one episode: find the BS with a sweep, and keep a link until `end_s`."""
         meter, started_s = self._meter, self._clock.now_s()
         self._emit(EpisodeStarted(time_s=started_s))
         self._scheme.reset()
         self._improvement = Improvement(meter, self._timing) if self._improves else None
-        self._journalled_db, meter.partner = math.inf, None
+        self._journalled_db = math.inf
+        meter.partner = None
         sweep = self._sweep()
         meter.end_s = end_s + add_sweep_time * (self._clock.now_s() - started_s)
         serving = self._start_from(sweep)
@@ -79,12 +82,12 @@ class LinkHolder:
         return readings
 
     def _start_from(self, sweep: list[Reading]) -> Pair | None:
-        """The best pair, however weak: from here on the scheme pays for finding a better one.
+        """Serve on the best pair, however weak. From here on the scheme pays for a better one.
 
         A sweep that heard nothing, or was partly deaf, is made again once some pair works.
         """
         best = strongest(sweep)
-        if not best.is_heard or any(each.status in _DEAFENING for each in sweep):
+        if not best.is_heard or any(each.status in _DEAF_STATUSES for each in sweep):
             rescue = self._waiting(None)
             rescue.candidates.note(sweep)
             if (found := rescue.wait(self._timing)) is None:
@@ -103,14 +106,15 @@ class LinkHolder:
         if self._trigger.fails(reading):
             return self._recover(reading)
         self._journal_threshold()
-        self._emit.flush()  # before upkeep, which may train
+        self._emit.flush()  # before the scheme's upkeep, which may train
         if pairs := self._scheme.upkeep():
             with self._meter.pausing(serving, "upkeep"):
                 self._scheme.observe(self._meter.probe(pairs, "upkeep"), "upkeep")
         return self._improve(reading)
 
     def _with_partner(self, reading: Reading) -> Reading:
-        meter, meter.partner = self._meter, None
+        meter = self._meter
+        meter.partner = None
         if (partner := self._scheme.partner()) is None or partner == reading.pair:
             return reading
         with meter.pausing(reading.pair, "upkeep"):
@@ -172,7 +176,7 @@ class LinkHolder:
         return self._establish(better)
 
     def _wait_for_link(self, last: Reading) -> Pair | None:
-        """For a link that is down through no failure of its beams, so that no scheme is asked."""
+        """Wait out a fault of the bench. The beams have not failed, so no scheme is asked."""
         rescue = self._waiting(last)
         if (found := rescue.wait(self._timing)) is None:
             return None

@@ -1,4 +1,4 @@
-"""The loop's one way to a reading. Schemes name pairs, and only this measures and combines."""
+"""Takes and times every probe of the loop. Schemes only name pairs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,8 @@ from testbed.core.stopwatch import Stopwatch
 
 
 class Spent(NamedTuple):
+    """The cost of some probes: their number, their captures' length, and their whole time."""
+
     probes: int = 0
     air_s: float = 0
     probing_s: float = 0
@@ -22,21 +24,30 @@ _NOTHING = Spent()
 
 
 class Meter:
-    """`probing_s` is the time that probes have taken so far, and `end_s` when the episode ends."""
+    """Probes pairs for the loop, and counts what that costs.
+
+    `probing_s` is the time that probes have taken so far, `end_s` is when the episode ends, and
+    `partner` is this step's reading of a second pair that serves too.
+    """
 
     def __init__(
         self, prober: Prober, clock: Clock, outbox: Outbox, watch: Stopwatch, monitor_s: float
     ) -> None:
-        self.prober, self.clock, self.watch = prober, clock, watch
+        self.prober = prober
+        self.clock = clock
+        self.watch = watch
         self.probing_s = self.end_s = 0.0
         self.partner: Reading | None = None
-        self._emit, self._monitor_s = outbox, monitor_s
+        self._emit = outbox
+        self._monitor_s = monitor_s
 
     @property
     def is_over(self) -> bool:
+        """Whether the episode's time is up."""
         return self.clock.now_s() >= self.end_s
 
     def spent(self, since: Spent = _NOTHING) -> Spent:
+        """Return the cost of all probes so far, or of those `since` an earlier total."""
         return Spent(
             self.prober.probes - since.probes,
             round(self.prober.air_s - since.air_s, 9),
@@ -44,6 +55,7 @@ class Meter:
         )
 
     def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
+        """Take one reading of each pair, and charge for the time."""
         started_s = self.clock.now_s()
         self.watch.lap("decision")
         readings = self.prober.probe(pairs, purpose)
@@ -52,13 +64,15 @@ class Meter:
         return readings
 
     def read(self, pair: Pair, purpose: Purpose) -> Reading:
+        """Probe one pair, and return what the link would get on it, with any partner added."""
         return self.combined(self.probe([pair], purpose)[0])
 
     def announce_sweep(self, pairs: int) -> None:
+        """Record that the next probes are a sweep of this many pairs."""
         self._emit(SweepStarted(time_s=self.clock.now_s(), pairs=pairs))
 
     def combined(self, reading: Reading) -> Reading:
-        """With the partner added at equal gain, if it was read in this step and that helps.
+        """Add the partner to a reading at equal gain, if it was read in this step and helps.
 
         The sum is modelled from the two pairs' own readings.
         """
@@ -76,7 +90,7 @@ class Meter:
 
     @contextmanager
     def pausing(self, serving: Pair, purpose: Literal["upkeep", "search"]) -> Iterator[None]:
-        """For probes while the link is up: no data flows until both ends are back on `serving`."""
+        """Charge the probes made inside as a pause in data, until both ends are on `serving`."""
         started_s, before = self.clock.now_s(), self.prober.probes
         yield
         if probes := self.prober.probes - before:

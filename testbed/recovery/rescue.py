@@ -17,8 +17,9 @@ _WATCHED = 4
 
 
 class Rescue:
-    """`old` is the latest reading of the pair that was serving, if one was.
+    """Searches, and if need be waits, for a pair that carries the link.
 
+    `old` is the latest reading of the pair that was serving, if one was.
     Under a relative threshold `usable_db` lies above `workable_db`, from which a pair carries data.
     """
 
@@ -30,9 +31,12 @@ class Rescue:
         usable_db: float,
         workable_db: float,
     ) -> None:
-        self.candidates, self.old = candidates, old
-        self.usable_db, self.workable_db = usable_db, workable_db
-        self._meter, self._down_since_s = meter, meter.clock.now_s()
+        self.candidates = candidates
+        self.old = old
+        self.usable_db = usable_db
+        self.workable_db = workable_db
+        self._meter = meter
+        self._down_since_s = meter.clock.now_s()
         self._old_pair = old.pair if old else None
         self._since_look_back = 0
         self._has_workable_miss = False
@@ -59,7 +63,7 @@ class Rescue:
         return None
 
     def wait(self, timing: Experiment) -> Reading | None:
-        """Nothing works: watch the likeliest pairs, and survey again after ever longer pauses."""
+        """While nothing works, watch the likeliest pairs, and survey after ever longer pauses."""
         meter, clock = self._meter, self._meter.clock
         meter.watch.stop()
         pause_s = min(timing.backoff_s, timing.max_backoff_s)
@@ -91,7 +95,7 @@ class Rescue:
         return best if best.level_db >= self.workable_db else None
 
     def _choose(self, fresh: list[Reading]) -> Reading | None:
-        """After a batch: another pair that beats the old one, or else the old one if it works."""
+        """Choose after a batch: a pair that beats the old one, or else the old one if it works."""
         if found := self._other(fresh):
             return found
         if (old := self._look_back()) is None:
@@ -99,7 +103,7 @@ class Rescue:
         return self._other(fresh) or (old if old.level_db >= self.workable_db else None)
 
     def _other(self, fresh: list[Reading]) -> Reading | None:
-        """The scene moves on, so a pair whose reading is not `fresh` is read again first."""
+        """Find another pair that works. One whose reading is not `fresh` is read again first."""
         old_db = self.old.level_db if self.old else self.workable_db
         needed_db = min(self.usable_db, max(self.workable_db, old_db))
         for _ in range(_CONFIRMATIONS if self._has_workable_miss else 0):
@@ -115,7 +119,7 @@ class Rescue:
         return None
 
     def _look_back(self) -> Reading | None:
-        """The old pair's reading, if it is time for one."""
+        """Read the old pair again, if it is time to."""
         if self.old is None or self._since_look_back < LOOK_BACK_EVERY:
             return None
         self.old, self._since_look_back = self._meter.read(self.old.pair, "look_back"), 0
@@ -130,6 +134,6 @@ class Rescue:
         return readings
 
     def _parts(self, batch: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
-        """What is probed between two looks back. A timed list is one capture, and stays whole."""
+        """Split a batch where the old pair is read again. A timed list stays whole."""
         size = max(LOOK_BACK_EVERY, self._meter.prober.longest_list)
         return (batch[first : first + size] for first in range(0, len(batch), size))

@@ -11,7 +11,7 @@ STAGES = ("detection_s", "decision_s", "signalling_s", "switching_s", "capture_s
 
 
 class Timings:
-    """An event consumer. It keeps Mode II only."""
+    """Collects the wall times of Mode II's recoveries from a run's events."""
 
     def __init__(self) -> None:
         self._schemes: dict[str, array[float]] = {}
@@ -25,6 +25,7 @@ class Timings:
             self._rows.extend([event.wall_s, event.first_candidate_s or 0, *stages_s])
 
     def schemes(self) -> dict[str, dict[str, Any]]:
+        """Return each scheme's mean time for each stage, and percentiles of the whole."""
         return {name: _summary(rows) for name, rows in self._schemes.items() if rows}
 
 

@@ -11,8 +11,9 @@ _NOISE_CHANGE_DB = 1.0  # less than this is the estimate's own scatter
 
 
 class Trigger:
-    """Eq. 9 rises with SNR, so its threshold on spectral efficiency is held as an SNR.
+    """Follows the serving pair's readings, and says when it has failed.
 
+    Eq. 9 rises with SNR, so its threshold on spectral efficiency is held as an SNR.
     Only a loss of received power fails a pair: the threshold moves with the noise, so that
     interference, which other beams would not escape, is not taken for blockage.
     """
@@ -21,10 +22,12 @@ class Trigger:
         self._settings = settings
         self._floor_db = required_snr_db(settings.threshold_se, settings.omega_db)
         self.workable_db = self._floor_db + settings.hysteresis_db
-        self._count, self._timer_ends_s = 0, -math.inf
+        self._count = 0
+        self._timer_ends_s = -math.inf
         self._start(self._floor_db, None)
 
     def establish(self, reading: Reading) -> None:
+        """Start afresh on a new serving pair, with `reading` as its reference level."""
         self._start(reading.level_db, reading.noise_dbfs)
 
     @property
@@ -41,6 +44,7 @@ class Trigger:
         return max(self.threshold_db + self._settings.hysteresis_db, self.workable_db)
 
     def fails(self, reading: Reading) -> bool:
+        """Take in the serving pair's next reading, and return whether the pair has failed."""
         if reading.status == "clipped":
             return False  # too much signal is not blockage
         if self._noise_dbfs is not None and reading.noise_dbfs is not None:
@@ -57,5 +61,7 @@ class Trigger:
 
     def _start(self, snr_db: float, noise_dbfs: float | None) -> None:
         self.reference_db = snr_db
-        self._noise_dbfs, self._noise_rise_db = noise_dbfs, 0.0
-        self._count, self._timer_ends_s = 0, -math.inf
+        self._noise_dbfs = noise_dbfs
+        self._noise_rise_db = 0.0
+        self._count = 0
+        self._timer_ends_s = -math.inf

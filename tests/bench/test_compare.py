@@ -7,8 +7,8 @@ import pytest
 import testbed
 from testbed.bench.backends import replay
 from testbed.bench.backends.replay_prober import Replay
-from testbed.bench.schemes import NAMES
 from testbed.core.events import Probes
+from testbed.recovery.registry import BUILT_IN
 from testbed.runs.scores import LEADING
 from tests.benches import (
     ROOT,
@@ -56,9 +56,10 @@ def test_probes_cost_time_so_exhaustive_search_carries_least(tmp_path):
 
 def test_every_scheme_is_scored_and_one_seed_gives_one_result(bench, tmp_path):
     first, second = (
-        testbed.compare(bench, schemes=NAMES, out=tmp_path / name)["schemes"] for name in "ab"
+        testbed.compare(bench, schemes=list(BUILT_IN), out=tmp_path / name)["schemes"]
+        for name in "ab"
     )
-    assert list(first) == list(NAMES)
+    assert list(first) == list(BUILT_IN)
     for name, score in first.items():
         assert score["triggers"] > 0, name
         assert [score[key] for key in LEADING] == [second[name][key] for key in LEADING], name
@@ -79,7 +80,7 @@ def probes_of(bench, schemes, out):
     return [event for event in events if isinstance(event, Probes)]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", list(BUILT_IN))
 def test_no_scheme_but_the_oracle_reads_what_it_did_not_probe(name, bench, tmp_path, monkeypatch):
     honest, probed = probes_of(bench, name, tmp_path / "honest"), {}
     for event in honest:

@@ -1,8 +1,8 @@
 import pytest
 
 import testbed
-from testbed.bench.schemes import NAMES
 from testbed.predictor.milan import read_activity
+from testbed.recovery.registry import BUILT_IN
 
 QUICK = {"paper_epochs": 3, "training_steps": 5, "learn_s": 60, "hold_s": 30}
 SIXTEENS = {"bs.array.elements": 16, "ms.array.elements": 16}
@@ -29,7 +29,7 @@ def test_it_makes_all_four_figures_and_labels_a_synthetic_series(tmp_path):
     )
     result = testbed.paper(beams=[16], bench=bench, out=tmp_path)
     schemes, prediction = result["recovery"]["16"], result["prediction"]
-    assert list(schemes) == list(NAMES)
+    assert list(schemes) == list(BUILT_IN)
     assert schemes["oracle"]["time_s"] < 50 * result["claims"]["paper-lstm"]["time_s"]
     exhaustive = schemes["exhaustive"]
     assert exhaustive["time_s"] >= exhaustive["probes_per_trigger"] * 200e-6 > 0

@@ -4,13 +4,12 @@ The scene's clock takes on each modelled latency, so people keep walking during 
 contender meets the same stretch of it. The boards run in the MS's process.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 import testbed
 from testbed.bench.backends import backend_of
-from testbed.bench.schemes import Schemes
+from testbed.bench.lineup import line_up
+from testbed.bench.schemes import SchemeFactory
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Timed
 from testbed.core.outbox import Outbox
@@ -29,10 +28,11 @@ def on_the_usual_loop(bench, name, model):
     backend, tally, events = backend_of(bench), Tally(bench), []
     learn_s, hold_s = backend.durations_s()
     outbox, setup = Outbox(tally, events.append), Setup.of(bench, None)
+    (entrant,) = line_up(name, bench.experiment, "benchmark", "scheme", model=model).entrants
     with (
         testbed.EmulatedBoards(bench, backend.clock, backend.world) as boards,
         usual_loop(boards.bench, backend.clock, outbox) as loop,
-        Schemes(bench, setup, Path(model), [], scratch(), outbox, loop).open(name) as scheme,
+        SchemeFactory.of(bench, is_live=True).open(entrant, scratch(), setup, outbox) as scheme,
     ):
         holder = LinkHolder(bench, Layout.of(bench), loop, scheme, backend.clock, outbox)
         holder.hold(backend.begin_phase(learn_s, hold_s)[1])

@@ -7,23 +7,24 @@ that no board's latency is in the figure, and the readings are scripted, so that
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import zmq
 
 import testbed
+from testbed.bench.schemes import SchemeFactory
 from testbed.core.events import Timed, ignore
 from testbed.phy.layout import Layout
 from testbed.phy.tracking import Measurement
 from testbed.predictor.network import Ranker
 from testbed.predictor.optimiser import one_thread
 from testbed.predictor.paper_network import PaperNetwork
-from testbed.recovery.learner import Learner
+from testbed.recovery.guard import guarded
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes.lstm import Lstm
-from testbed.recovery.schemes.paper_lstm import PaperLstm
+from testbed.recovery.registry import find_scheme
 from tests.benchmarks.timing import scratch, table
+from tests.recovery.scripted import arrays_of
 
 ROUNDS, EACH = 10, 50
 ECHO = """
@@ -90,6 +91,14 @@ class Script:
         self._bs.wait()
 
 
+def untrained(bench, name, is_live):
+    """A scheme behind its guard, as in a run. Its weights do not bear on its speed."""
+    code = find_scheme(name)
+    context = SchemeFactory.of(bench, is_live).context(code.scheme, {})
+    context.model = arrays_of((Ranker if name == "lstm" else PaperNetwork)(bench.grid))
+    return guarded(code, context, ignore)
+
+
 def signalling_table():
     bench = testbed.load_bench("uca16", {"ms.array.beams": 32, "bs.array.beams": 64})
     timed = []
@@ -102,17 +111,16 @@ def signalling_table():
         testbed.open_bench(bench, out=scratch(), on_event=keep) as live,
         echo() as round_trip,
         one_thread(),
+        ExitStack() as stack,
     ):
         session = live.session
         mobile, clock = session.mobile, session.backend.clock
         script = Script(mobile)
-        layout, network = Layout.of(bench), PaperNetwork(bench.grid).eval()
-        learner = Learner(Ranker(bench.grid), [], 0, 1, ignore)
+        layout = Layout.of(bench)
         schemes = {
-            "`lstm`, asked ahead": Lstm(layout, learner, 0, mobile.sampler),
-            "`paper-lstm`, asked ahead": PaperLstm(layout, network, live=True),
-            "`lstm`, asked on failure": Lstm(layout, learner, 0),
-            "`paper-lstm`, asked on failure": PaperLstm(layout, network),
+            f"`{name}`, asked {when}": stack.enter_context(untrained(bench, name, is_live))
+            for when, is_live in (("ahead", True), ("on failure", False))
+            for name in ("lstm", "paper-lstm")
         }
         times_s = {name: {0: [], 5e-3: []} for name in (*schemes, "A bare ZMQ round trip")}
         for script.idle_s in [0, 5e-3] * ROUNDS:

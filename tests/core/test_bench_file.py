@@ -47,7 +47,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         ("ms.converter.if = 1", "ms.converter.if is 1; no such setting"),
         ('ms.board.chips = [{ label = "a", elements = [0, 1] }]', "0 to 7, exactly once"),
         ("bs.board.amplifiers.pa_on_v = 0", "pa_on_v is 0; allowed -4.8 to -0.6"),
-        ('experiment.schemes = ["lsmt"]', "experiment.schemes.0 is 'lsmt'; it should be 'exh"),
+        ('experiment.schemes = ["my.py"]', "experiment.schemes.0 is 'my.py'; give a name such"),
         ('link.address = "127.0.0.1"', "link.address is '127.0.0.1'; write it as tcp://HOST:PORT"),
         ("trigger.threshold_se = 12", "trigger.threshold_se is 12.0; no link can exceed se_max"),
         ("sim.room.size_m = [4, 4]", "sim.room.ms.route_m is (6.5, 1.8); move it inside the room"),

@@ -9,9 +9,9 @@ import time
 import pytest
 
 import testbed
+from testbed.bench.models import open_model
 from testbed.calibration.table import load_table
 from testbed.campaign.results import is_campaign
-from testbed.predictor.model_file import load_model
 from tests.benches import FROZEN, SMALL
 from tests.endurance.size import IS_FULL
 
@@ -79,7 +79,7 @@ def check_run(folder, told):
     assert run.status() in ("killed", "completed")
     testbed.export(run.folder)
     for model in run.folder.glob("*.safetensors"):
-        load_model(model, run.bench.grid)
+        assert open_model(model).arrays()
     return run
 
 
@@ -94,7 +94,7 @@ def check_calibration(folder, told):
 
 def check_training(folder, told):
     for model in folder.glob("new.safetensors"):
-        load_model(model, testbed.open_run(folder / "earlier").bench.grid)
+        assert open_model(model).arrays()
 
 
 def check_campaign(folder, told):

@@ -3,18 +3,18 @@ import pytest
 import safetensors.torch
 import torch
 
-from testbed.bench.models import check_model
+import testbed
+from testbed.bench import models
 from testbed.core.errors import InputError
 from testbed.core.events import ignore
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.predictor.examples import Example
 from testbed.predictor.history import FLOOR_DB, History
-from testbed.predictor.model_file import save_model
 from testbed.predictor.network import Ranker
 from testbed.predictor.setup import Setup
 from testbed.predictor.training import fit
 from tests.benches import bench_with
-from tests.recovery.scripted import lstm_of
+from tests.recovery.scripted import arrays_of, lstm_of
 
 BENCH = bench_with()
 SETUP = Setup.of(BENCH, None)
@@ -61,6 +61,10 @@ def test_it_proposes_every_other_pair_exactly_once(grid):
     assert sorted(search(Ranker(grid), failure, np.full(grid, -1))) == grid.pairs()[1:]
 
 
+def save_model(file, network, setup):
+    models.save_model(file, arrays_of(network), "Lstm", setup)
+
+
 def test_one_seed_gives_one_model_file(rng, tmp_path):
     stored = examples(rng, 10)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
@@ -79,7 +83,7 @@ def test_one_seed_gives_one_model_file(rng, tmp_path):
 def test_a_model_is_refused_on_another_codebook(tmp_path, change, words):
     save_model(tmp_path / "model", Ranker(BENCH.grid), SETUP)
     with pytest.raises(InputError, match=words):
-        check_model(other := bench_with(change), Setup.of(other, None), tmp_path / "model")
+        testbed.run(bench_with(change), model=tmp_path / "model", out=tmp_path / "run")
 
 
 def test_files_that_are_not_sound_models_are_refused(tmp_path):
@@ -102,4 +106,4 @@ def test_files_that_are_not_sound_models_are_refused(tmp_path):
         "absent": "No such file",
     }.items():
         with pytest.raises(InputError, match=f"{name}: .*{words}"):
-            check_model(BENCH, SETUP, tmp_path / name)
+            testbed.run(BENCH, model=tmp_path / name, out=tmp_path / "run")

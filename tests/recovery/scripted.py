@@ -1,14 +1,13 @@
 """A prober whose channel is a script, one probe a millisecond."""
 
-import math
-
 import numpy as np
 
-from testbed.core.events import Resolved, ignore
+from testbed.core.events import Resolved
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Grid, Reading
 from testbed.phy.layout import Beams, Layout
-from testbed.recovery.learner import Learner
+from testbed.predictor.example_set import ExampleSet
+from testbed.recovery.context import Context
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.schemes.lstm import Lstm
 from testbed.sim.clock import SimClock
@@ -22,8 +21,21 @@ def rings(grid):
     return Layout(*(Beams.even(360 * np.arange(count) / count, 360 / count) for count in grid))
 
 
-def lstm_of(network, emit=ignore, spare_s=math.inf):
-    return Lstm(rings(network.grid), Learner(network, [], 0, spare_s, emit), 0)
+def context_on(layout, **given):
+    """A context with no codebooks, which schemes that go by `layout` alone do not miss."""
+    return Context(layout, None, np.random.default_rng(0), ExampleSet([], layout.grid), **given)
+
+
+def made(scheme, grid=GRID, **given):
+    return scheme.create(context_on(rings(grid), **given))
+
+
+def arrays_of(network):
+    return {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+
+
+def lstm_of(network, **given):
+    return made(Lstm, network.grid, model=arrays_of(network), **given)
 
 
 class Scripted:

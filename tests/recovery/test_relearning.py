@@ -8,6 +8,7 @@ from testbed.core.events import Learning, Resolved
 from testbed.core.readings import Grid, Pair
 from testbed.predictor.network import Ranker
 from testbed.recovery import learner
+from testbed.recovery.context import reporting_to
 from tests.recovery.scripted import Scripted, lstm_of
 
 GRID, HOME, AWAY = Grid(12, 6), Pair(1, 1), Pair(7, 4)
@@ -25,7 +26,8 @@ def untrained():
 
 def test_it_says_that_it_is_relearning_and_then_learns_from_its_own_searches():
     notes = []
-    run = alternating(110, lstm_of(untrained(), notes.append))
+    with reporting_to(notes.append):
+        run = alternating(110, lstm_of(untrained()))
     assert [note.change for note in notes][:3] == ["relearning", "updated", "trusted"]
     probes = [event.probes for event in run.of(Resolved)]
     assert sum(probes[:20]) > 200
@@ -35,8 +37,10 @@ def test_it_says_that_it_is_relearning_and_then_learns_from_its_own_searches():
 def test_a_retrained_model_that_is_no_better_is_not_taken_up(monkeypatch):
     monkeypatch.setattr("testbed.predictor.online_update._RATE", 0)
     monkeypatch.setattr("testbed.predictor.online_update._STEPS", 2)
-    notes, network = [], untrained()
-    alternating(55, scheme := lstm_of(network, notes.append))
+    notes, scheme = [], lstm_of(untrained())
+    network = scheme.learner.network
+    with reporting_to(notes.append):
+        alternating(55, scheme)
     assert [note.change for note in notes if isinstance(note, Learning)] == ["relearning", "kept"]
     assert scheme.learner.network is network
 

@@ -6,16 +6,18 @@ import numpy as np
 import pytest
 
 import testbed
-from testbed.bench.schemes import NAMES, build_scheme
+from testbed.bench.schemes import SchemeFactory
 from testbed.core.events import Combined, Established, Paused, Triggered, ignore
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.phy.codebook import beam_azimuths_deg
 from testbed.predictor.examples import Example
 from testbed.predictor.history import FLOOR_DB, History
-from testbed.predictor.training import fit
+from testbed.recovery import guard
+from testbed.recovery.registry import BUILT_IN, find_scheme
+from testbed.recovery.scheme import trains
 from testbed.recovery.schemes.adjacent import Adjacent
 from tests.benches import bench_with
-from tests.recovery.scripted import Scripted, lstm_of, rings
+from tests.recovery.scripted import Scripted, made
 
 BENCH = bench_with(
     {
@@ -24,11 +26,12 @@ BENCH = bench_with(
         "bs.array.codebook": "cascaded",
         "ms.array.codebook": "cascaded",
         "experiment.paper_epochs": 2,
+        "experiment.training_steps": 2,
     }
 )
 GRID, HOME, AWAY = Grid(16, 8), Pair(1, 1), Pair(9, 5)
 BLOCKED = {0: {HOME: 20, AWAY: 12}, 1: {HOME: 3, AWAY: 12}}
-REAL = [name for name in NAMES if name != "oracle"]
+REAL = [name for name in BUILT_IN if name != "oracle"]
 
 
 def scheme_named(name):
@@ -37,9 +40,16 @@ def scheme_named(name):
     history.add(Reading(HOME, 0, "detected", 3))
     levels_db[AWAY] = 5
     examples = [Example(history.context(HOME, 7), levels_db, (HOME,))]
-    if name == "lstm":
-        return lstm_of(fit(examples, GRID, 2, 0, ignore))
-    return build_scheme(name, BENCH, examples, ignore)
+    return scheme_on(BENCH, name, examples)
+
+
+def scheme_on(bench, name, examples=()):
+    factory, code = SchemeFactory.of(bench), find_scheme(name)
+    factory.examples = examples
+    context = factory.context(code.scheme, {})
+    if trains(code.scheme):
+        context.model = guard.train(code, factory.context(code.scheme, {}), ignore)
+    return code.scheme.create(context)
 
 
 def held(script, name):
@@ -98,7 +108,7 @@ def test_a_scheme_cannot_change_what_is_scored():
         def partner(self):
             return Pair(5, 5)  # where there is nothing
 
-    run = Scripted(BLOCKED, Boastful(rings(GRID)), grid=GRID, end_s=2)
+    run = Scripted(BLOCKED, made(Boastful, GRID), grid=GRID, end_s=2)
     assert [link.snr_db for link in run.of(Established)] == [20, 12]
     assert (len(run.of(Triggered)), run.of(Combined)) == (1, [])
     assert sum(pause.probes for pause in run.of(Paused)) > 30  # and its partner is paid for
@@ -109,7 +119,7 @@ def test_the_two_ends_of_a_sector_are_not_neighbours(name):
     phaser = testbed.load_bench("phaser")
     azimuths_deg = beam_azimuths_deg(phaser.ms.array, phaser.grid.ms_beams)
     assert azimuths_deg[-1] - azimuths_deg[0] == 112
-    scheme, misses = build_scheme(name, phaser, [], ignore), []
+    scheme, misses = scheme_on(phaser, name), []
     for (pair,) in islice(scheme.search(Pair(0, 0), 7, misses), 6):
         misses.append(Reading(pair, 0, "detected", -1.0 - pair.ms))
     assert misses[0].pair == (0, 1)
@@ -119,6 +129,6 @@ def test_the_two_ends_of_a_sector_are_not_neighbours(name):
 def test_a_cascade_over_a_sector_reaches_every_beam():
     changes = {"ms.array.codebook": "cascaded", "ms.array.beams": 19}
     phaser, misses = testbed.load_bench("phaser", changes), []
-    for (pair,) in build_scheme("iterative", phaser, [], ignore).search(Pair(0, 0), 7, misses):
+    for (pair,) in scheme_on(phaser, "iterative").search(Pair(0, 0), 7, misses):
         misses.append(Reading(pair, 0, "detected", -1.0))
     assert {miss.pair for miss in misses} >= set(phaser.grid.pairs()[1:])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the BS's process and `off` start sooner without these
     from testbed.bench.backends.replay_prober import Replay
     from testbed.core.events import Emit
     from testbed.core.outbox import Outbox
-    from testbed.core.scheme import Scheme
+    from testbed.core.readings import Pair
     from testbed.link.keys import Keys
     from testbed.link.server import Server
     from testbed.nodes.mobile import Mobile
@@ -136,8 +136,8 @@ class Backend(ABC):
         """Wrap the run's journal, so that it is given only the events worth keeping."""
         return journal
 
-    def oracle(self) -> "Scheme":
-        """Make the scheme that is told the best pair. Only a replay knows it."""
+    def oracle(self) -> "Callable[[], Pair]":
+        """Give the function that tells `oracle` the best pair. Only a replay knows it."""
         remedy = "no radio can be one; use `testbed compare`"
         raise bad_value(self.bench.source, "--scheme", "oracle", remedy)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 from typing_extensions import override
 
 from testbed.bench.backends.base import NEEDS_RADIOS, Backend, OpenedBackend
-from testbed.bench.backends.replay_prober import Oracle, Replay
+from testbed.bench.backends.replay_prober import Replay
 from testbed.bench.backends.replay_sources import Source, scene_source
 from testbed.core.board_config import Node
 from testbed.core.devices import Identity
@@ -26,8 +26,7 @@ from testbed.core.events import (
     Timed,
 )
 from testbed.core.outbox import Outbox
-from testbed.core.scheme import Scheme
-from testbed.phy.layout import Layout
+from testbed.core.readings import Pair
 from testbed.runs.intervals import in_blocks, interval, is_enough, ratio
 from testbed.runs.scores import Score, Scoreboard
 
@@ -128,8 +127,8 @@ class ReplayBackend(Backend):
         return keep
 
     @override
-    def oracle(self) -> Scheme:
-        return Oracle(Layout.of(self.bench), self.clock)
+    def oracle(self) -> Callable[[], Pair]:
+        return self.clock.best_pair
 
     @override
     def scores(self, board: Scoreboard) -> dict[str, Score]:

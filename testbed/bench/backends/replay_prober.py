@@ -11,8 +11,6 @@ from testbed.core.readings import Pair, Purpose, Reading
 from testbed.phy import ssb
 from testbed.phy.budget import required_snr_db, spectral_efficiency
 from testbed.phy.burst_meter import CAPTURE
-from testbed.phy.layout import Layout
-from testbed.recovery.schemes.base import Proposals, Search
 from testbed.sim.estimates import Estimator
 from testbed.sim.snr_maps import SnrMaps
 
@@ -137,15 +135,3 @@ class Replay:
         self._narrow_db = self._levels_db[: self.grid.bs_beams, : self.grid.ms_beams]
         self._best_db[step] = float(self._narrow_db.max())
         return self._best_db[step]
-
-
-class Oracle(Search):
-    """The bound: it is told the best pair. It is the one scheme that sees what it did not probe."""
-
-    def __init__(self, layout: Layout, replay: Replay) -> None:
-        super().__init__(layout)
-        self._replay = replay
-
-    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
-        while True:  # a reading of the best pair can still fall short, by its noise
-            yield [self._replay.best_pair()]

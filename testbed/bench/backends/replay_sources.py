@@ -13,6 +13,7 @@ from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import InputError, bad_value
 from testbed.core.events import Probes
+from testbed.core.experiment_config import Experiment
 from testbed.core.sim_config import Sim
 from testbed.runs.reader import Run, open_run
 from testbed.sim.snr_maps import RecordedMaps, SceneMaps, SnrMaps
@@ -104,7 +105,10 @@ def _recorded(folder: Path, seed: int | None, probe_s: float | None) -> Source:
         )
     if probe_s is None:
         probe_s = min(max(_probe_s(run), Sim().probe_s), 1)
-    bench = change_bench(run.bench, {"backend": "replay", "seed": seed, "sim.probe_s": probe_s})
+    changes: dict[str, object] = {"backend": "replay", "seed": seed, "sim.probe_s": probe_s}
+    # A run is data. The schemes that it names are not to be imported, nor their options applied.
+    changes |= {"experiment.schemes": Experiment().schemes, "experiment.options": {}}
+    bench = change_bench(run.bench, changes)
     episodes, times_s, maps = zip(*sweeps, strict=True)
     gaps_s = [later - earlier for earlier, later in pairwise(times_s)]
     # Each sweep lasts until the next was taken, and long enough for a failure to trigger.

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
+from typing_extensions import override
+
 from testbed.core.readings import Pair, Reading
-from testbed.recovery.schemes.base import Proposals, Search
+from testbed.recovery.scheme import Batches, Scheme
 
 
-class Adjacent(Search):
-    """Works outward from the failed pair, and takes the first usable."""
+class Adjacent(Scheme):
+    """Works outward from the failed pair, and takes the first usable one."""
 
-    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+    defaults = {}
+
+    @override
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
         return self.singly(failed, self.around(failed))

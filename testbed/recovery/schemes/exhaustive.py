@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 
+from typing_extensions import override
+
 from testbed.core.readings import Pair, Reading
-from testbed.phy.layout import Layout
-from testbed.recovery.schemes.base import Proposals, Search
+from testbed.recovery.scheme import Batches, Scheme
 
 _GOLDEN_RATIO = 0.618034  # its multiples fill a range evenly
 
 
-class Exhaustive(Search):
+class Exhaustive(Scheme):
     """Sweeps every pair and takes the best.
 
     Each sweep starts on another BS beam, so that those cut short still cover every pair in time.
     """
 
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
+    defaults = {}
+
+    def __init__(self) -> None:
         self._sweeps = 0
 
-    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
-        first_beam = int(self._sweeps * _GOLDEN_RATIO % 1 * self._grid.bs_beams)
+    @override
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
+        first_beam = int(self._sweeps * _GOLDEN_RATIO % 1 * self.context.grid.bs_beams)
         self._sweeps += 1
-        pairs, first = self._layout.pairs, first_beam * self._grid.ms_beams
+        pairs = self.context.layout.pairs
+        first = first_beam * self.context.grid.ms_beams
         yield pairs[first:] + pairs[:first]

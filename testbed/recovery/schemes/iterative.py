@@ -4,33 +4,33 @@ import heapq
 from collections.abc import Sequence
 from itertools import product
 
+from typing_extensions import override
+
 from testbed.core.readings import Pair, Reading
-from testbed.phy.layout import Beams, Layout
-from testbed.recovery.schemes.base import Proposals, Search
+from testbed.phy.layout import Beams
+from testbed.recovery.scheme import Batches, Scheme
 
 _GAIN_PER_HALVING_DB = 3
 
 
-class Iterative(Search):
-    """Descends a cascaded codebook, always splitting the most promising sector, so it backtracks.
+class Iterative(Scheme):
+    """Descends a cascaded codebook. It splits the most promising sector, so it backtracks."""
 
-    `stages` are each end's, from widest to narrowest.
-    """
+    defaults = {}
+    uses_wide_beams = True
 
-    def __init__(
-        self, layout: Layout, bs_stages: Sequence[range], ms_stages: Sequence[range]
-    ) -> None:
-        super().__init__(layout)
-        self._stages = bs_stages, ms_stages
+    def __init__(self) -> None:
+        self._stages = [codebook.stages for codebook in self.context.codebooks]
 
-    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+    @override
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
         tried, open_ = {failed}, list[tuple[float, Pair]]()
         children = [Pair(*each) for each in product(*(stages[0] for stages in self._stages))]
         while True:
             for pair in (each for each in children if each not in tried):
                 tried.add(pair)
                 yield [pair]
-                if not self._grid.holds(pair):
+                if not self.context.grid.holds(pair):
                     promise_db = misses[-1].level_db + _GAIN_PER_HALVING_DB * self._splits_left(
                         pair
                     )
@@ -38,7 +38,9 @@ class Iterative(Search):
             if not open_:
                 return
             parent = heapq.heappop(open_)[1]
-            within = map(_within, parent, self._stages, (self._layout.bs, self._layout.ms))
+            within = map(
+                _within, parent, self._stages, (self.context.layout.bs, self.context.layout.ms)
+            )
             children = [Pair(*each) for each in product(*within)]
 
     def _splits_left(self, pair: Pair) -> int:

@@ -1,11 +1,12 @@
-"""Mode I's sweeps, in an order that meets the ways out while the blocker is still there."""
+"""Mode I's sweeps, ordered so that other paths are read while the blocker is still there."""
 
 import heapq
 from collections.abc import Sequence
 
+from typing_extensions import override
+
 from testbed.core.readings import Pair, Purpose, Reading
-from testbed.phy.layout import Layout
-from testbed.recovery.schemes.base import Proposals
+from testbed.recovery.scheme import Batches
 from testbed.recovery.schemes.exhaustive import Exhaustive
 
 _BLOCKAGE_S = 0.5  # about how long a walker shades a path
@@ -15,14 +16,18 @@ _LIKELY_SHARE = 1 / 32  # of the pairs
 class ModeOneSweep(Exhaustive):
     """A sweep too long for a blockage starts with the strongest pairs of the opening sweep.
 
-    `probe_s` is the least that a probe takes, for a replay, whose opening sweep takes no time.
+    The option `probe_s` is the least time that a probe takes. A replay needs it, because there the
+    opening sweep takes no time.
     """
 
-    def __init__(self, layout: Layout, probe_s: float) -> None:
-        super().__init__(layout)
-        self._probe_s = probe_s
+    defaults = {"probe_s": 0.0}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._probe_s = self.context.options["probe_s"]
         self._likely: list[Pair] = []
 
+    @override
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
         if purpose != "sweep":
             return
@@ -31,6 +36,7 @@ class ModeOneSweep(Exhaustive):
         likely = heapq.nlargest(count, readings, key=lambda reading: reading.level_db)
         self._likely = sorted(each.pair for each in likely if each.is_heard)  # BS beam by BS beam
 
-    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Proposals:
+    @override
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
         for pairs in super().search(failed, usable_db, misses):
             yield list(dict.fromkeys([*self._likely, *pairs]))

@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 
+from typing_extensions import override
+
 from testbed.core.readings import Pair, Purpose, Reading, strongest
-from testbed.phy.layout import Layout
-from testbed.recovery.schemes.base import Search
+from testbed.recovery.scheme import Scheme
 
 _SAME_PATH_BEAMS = 3
 
 
-class SecondPair(Search):
+class SecondPair(Scheme):
     """Holds the best pair it has read that lies on another path than the serving one."""
 
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
+    defaults = {}
+
+    def __init__(self) -> None:
         self.reset()
 
+    @override
     def reset(self) -> None:
         self._serving: Reading | None = None
         self._second: Reading | None = None
         self._ticks = 0
 
+    @override
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
         if purpose == "sweep":
             self._serving = strongest(readings)
@@ -39,4 +43,4 @@ class SecondPair(Search):
 
     def _is_apart(self, pair: Pair) -> bool:
         assert self._serving
-        return self._layout.beams_apart(pair, self._serving.pair) > _SAME_PATH_BEAMS
+        return self.context.layout.beams_apart(pair, self._serving.pair) > _SAME_PATH_BEAMS

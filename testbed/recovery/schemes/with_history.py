@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 
+from typing_extensions import override
+
 from testbed.core.readings import Purpose, Reading
-from testbed.phy.layout import Layout
 from testbed.predictor.history import FLOOR_DB, History
-from testbed.recovery.schemes.base import Search
+from testbed.recovery.scheme import Scheme
 
 
-class WithHistory(Search):
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
+class WithHistory(Scheme):
+    """Keeps the serving pair's history, and the time and level of its latest reading."""
+
+    def __init__(self) -> None:
         self.reset()
 
+    @override
     def reset(self) -> None:
-        self._history, self._time_s, self._level_db = History(), 0.0, FLOOR_DB
+        self._history = History()
+        self._time_s = 0.0
+        self._level_db = FLOOR_DB
 
+    @override
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
         self._time_s = readings[-1].time_s
         if purpose == "monitor" and readings[0].status != "clipped":
