@@ -1,53 +1,81 @@
-"""Builds the drivers that a bench file describes. Nothing is connected until it is first used."""
+"""Builds the drivers that a bench file describes. Ours connect only when they are first used."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import Literal, TypeVar, cast, overload
 
 from testbed.core.board_config import Node
-from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Positioner
-from testbed.drivers import libiio
-from testbed.drivers.ad936x import Ad936xReceiver, Ad936xTransmitter
-from testbed.drivers.adf4159 import Adf4159
-from testbed.drivers.beamformers import Antenna, find_driver
-from testbed.drivers.converted import Converted
+from testbed.core.config import Bench, Station
+from testbed.core.devices import (
+    Device,
+    Positioner,
+    Radio,
+    Receiver,
+    SteerableArray,
+    Transmitter,
+)
+from testbed.core.errors import InputError, bad_value
+from testbed.drivers import catalogue
+from testbed.drivers.base import Driver, RadioDriver
+from testbed.drivers.converted import Converted, Synthesiser
 from testbed.drivers.grbl import Grbl
 from testbed.drivers.gs232 import Gs232
+from testbed.drivers.guarded import GuardedRadio, NodeRadio
+from testbed.drivers.limits import with_options
 from testbed.drivers.locks import Claims
 from testbed.nodes.digital import DigitalArray
 from testbed.nodes.silence import at_once, keep_trying
 
 _PATIENCE_S = 1.0  # with a board that is away, or that `off` has open, when a command ends
+D = TypeVar("D", bound=Driver)
 
 
-def radio_of(bench: Bench, node: Node) -> Any:
-    """A Transmitter for the BS, and a Receiver for the MS."""
-    station, timeout_s, name = (
-        bench.station(node),
-        bench.device_timeout_s,
-        _name(bench, node, "radio"),
-    )
-    radio: Ad936xTransmitter | Ad936xReceiver
-    if node == "bs":
-        radio = Ad936xTransmitter(name, station.radio, timeout_s, bench.bs.max_tx_gain_db)
-    else:
-        radio = Ad936xReceiver(name, station.radio, timeout_s)
-    if (plan := station.converter) is None:
+def radio_driver_of(bench: Bench, node: Node) -> type[RadioDriver]:
+    """Return the driver of a node's radio, or raise InputError if it cannot be had."""
+    return _find(bench, node, "radio", catalogue.radio_driver)
+
+
+def array_driver_of(bench: Bench, node: Node) -> type[Driver]:
+    """Return the driver of a node's array, or raise InputError if it cannot be had."""
+    return _find(bench, node, "board", catalogue.array_driver)
+
+
+def libraries_of(bench: Bench, *nodes: Node) -> dict[str, str]:
+    """Import the drivers of these nodes and the libraries they need, and return the versions."""
+    versions = {}
+    for node in nodes:
+        synthesiser = catalogue.synthesiser_driver(bench.station(node))
+        for driver in filter(
+            None, (radio_driver_of(bench, node), array_driver_of(bench, node), synthesiser)
+        ):
+            versions |= driver.libraries()
+    return versions
+
+
+def radio_of(bench: Bench, node: Node, driver: type[RadioDriver] | None = None) -> NodeRadio:
+    """Make a node's radio, with its converter. `driver` replaces the one that the bench names."""
+    station = bench.station(node)
+    driver = driver or radio_driver_of(bench, node)
+    made = cast(Radio, _create(driver, bench, node, "radio"))
+    radio = GuardedRadio(_name(bench, node, "radio"), made, driver, station)
+    if station.converter is None:
         return radio
-    lo = None
-    if plan.synthesiser == "adf4159":
-        lo = Adf4159(_name(bench, node, "converter"), station.board.uri or "", timeout_s)
-    return Converted(radio, plan, lo)
+    synthesiser = catalogue.synthesiser_driver(station)
+    lo = synthesiser and _create(synthesiser, bench, node, "converter")
+    return Converted(radio, station.converter, cast(Synthesiser | None, lo))
 
 
-def array_of(bench: Bench, node: Node) -> Beamformer:
-    station, name = bench.station(node), _name(bench, node, "board")
-    driver = Antenna if station.is_digital else find_driver(name, station.board.driver)
-    return driver(name, station, node == "bs", bench.device_timeout_s)
+def array_of(bench: Bench, node: Node, driver: type[Driver] | None = None) -> SteerableArray:
+    """Make a node's array. `driver` replaces the one that the bench names."""
+    array = _create(driver or array_driver_of(bench, node), bench, node, "board")
+    if set_carrier_hz := getattr(array, "set_carrier_hz", None):
+        set_carrier_hz(bench.signal.carrier_hz)
+    return cast(SteerableArray, array)
 
 
 def positioners_of(bench: Bench) -> dict[str, Positioner]:
+    """Make the bench's turntable and rail, by name, as far as it has them."""
     return {
         name: (Gs232 if motor.driver == "gs232" else Grbl)(
             f"{bench.source}: {name}", motor, bench.device_timeout_s
@@ -58,30 +86,50 @@ def positioners_of(bench: Bench) -> dict[str, Positioner]:
 
 
 def radio_keys(bench: Bench, node: Node) -> list[str]:
-    """What a node's radio is known by before it is opened, which USB may not allow."""
-    radio = bench.station(node).radio
-    is_found_by_serial = radio.serial and (radio.uri or "").startswith("usb:")
-    return [key for key in (radio.serial, None if is_found_by_serial else radio.uri) if key]
+    """Return the names that a node's radio is locked under, without opening it."""
+    try:
+        driver = radio_driver_of(bench, node)
+    except InputError:  # `off` must still be able to stop a command that is using the radio
+        driver = RadioDriver
+    return driver.known_as(bench.station(node))
 
 
-def claim_node(bench: Bench, node: Node, radio: Any, claims: Claims) -> None:
-    """A node's boards go together, so its radio stands for all of them."""
-    name = _name(bench, node, "radio")
+def claim_addresses(bench: Bench, node: Node, claims: Claims) -> None:
+    """Lock a node against other commands. Its radio stands for all of its boards."""
     for key in radio_keys(bench, node):
-        claims.take(name, key)
-    claims.take(name, radio.identity()["serial"])
+        claims.take(_name(bench, node, "radio"), key)
 
 
+def claim_serial(bench: Bench, node: Node, radio: Device, claims: Claims) -> None:
+    """Also lock a radio's serial number, as another command may reach it by another address."""
+    claims.take(_name(bench, node, "radio"), str(radio.identity()["serial"]))
+
+
+@overload
+def open_node(
+    bench: Bench, node: Literal["bs"], stack: ExitStack, claims: Claims | None = None
+) -> tuple[Transmitter, SteerableArray]: ...
+@overload
+def open_node(
+    bench: Bench, node: Literal["ms"], stack: ExitStack, claims: Claims | None = None
+) -> tuple[Receiver, SteerableArray]: ...
 def open_node(
     bench: Bench, node: Node, stack: ExitStack, claims: Claims | None = None
-) -> tuple[Any, Beamformer]:
-    """A node's radio and array, silent now and again when `stack` closes, whatever else fails."""
-    libiio.versions()
-    radio, array = radio_of(bench, node), array_of(bench, node)
+) -> tuple[Radio, SteerableArray]:
+    """Lock and open a node's radio and array, and mute the radio.
+
+    Both are silenced when `stack` closes, whatever else fails.
+    """
+    libraries_of(bench, node)
     claims = stack.enter_context(closing(claims or Claims()))
-    stack.callback(array.close)
-    stack.callback(radio.close)
-    claim_node(bench, node, radio, claims)
+    claim_addresses(bench, node, claims)  # first, because a plug-in may connect as it is made
+    radio = stack.enter_context(closing(radio_of(bench, node)))
+    claim_serial(bench, node, radio, claims)
+    try:
+        array = stack.enter_context(closing(array_of(bench, node)))
+    except BaseException:
+        radio.mute()
+        raise
     patience_s = min(_PATIENCE_S, bench.link.rejoin_s)
     mute, go_safe = (partial(keep_trying, each, patience_s) for each in (radio.mute, array.go_safe))
     stack.callback(at_once, mute, go_safe)
@@ -90,6 +138,20 @@ def open_node(
         digital = DigitalArray(radio, bench.station(node).array.elements)
         return digital, digital
     return radio, array
+
+
+def _find(bench: Bench, node: Node, table: str, find: Callable[[Station], type[D]]) -> type[D]:
+    station = bench.station(node)
+    try:
+        return find(station)
+    except catalogue.NoDriverError as error:
+        named = getattr(station, table).driver
+        raise bad_value(bench.source, f"{node}.{table}.driver", named, str(error)) from error
+
+
+def _create(driver: type[Driver], bench: Bench, node: Node, table: str) -> object:
+    station = with_options(driver, bench.station(node), table)
+    return driver.create(_name(bench, node, table), station, node == "bs", bench.device_timeout_s)
 
 
 def _name(bench: Bench, node: Node, table: str) -> str:

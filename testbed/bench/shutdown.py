@@ -10,7 +10,6 @@ from testbed.bench import hardware
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.errors import TestbedError
-from testbed.drivers import libiio
 from testbed.drivers.locks import is_claimed
 from testbed.nodes.silence import keep_trying
 
@@ -19,12 +18,18 @@ _PARTS = ("radio", "array")
 Attempt = Callable[[Node, str], None]
 
 
-def silence_all(nodes: Sequence[Node], attempt: Attempt, patience_s: float) -> dict[str, Any]:
-    """Every board at once, so that one that stalls or fails holds up no other."""
+def silence_all(
+    bench: Bench, nodes: Sequence[Node], attempt: Attempt, patience_s: float
+) -> dict[str, Any]:
+    """Call `attempt` on each radio and array of these nodes, and report which were silenced.
+
+    All are tried at once, so one that stalls or fails holds up no other. Each is retried for
+    `patience_s`.
+    """
     boards = [(node, part) for part in _PARTS for node in nodes]
-    if boards:
-        with suppress(TestbedError):  # each board then says so
-            libiio.versions()  # threads must not import it at the same time
+    for node in nodes:
+        with suppress(Exception):  # each board then says so
+            hardware.libraries_of(bench, node)  # threads must not import them at the same time
     with ThreadPoolExecutor(max(len(boards), 1)) as threads:
         works = [partial(attempt, node, part) for node, part in boards]
         tries = [threads.submit(keep_trying, work, patience_s) for work in works]
@@ -35,10 +40,13 @@ def silence_all(nodes: Sequence[Node], attempt: Attempt, patience_s: float) -> d
             silenced.append(f"{node}_{part}")
         except TestbedError as error:
             failures.append(str(error))
+        except Exception as error:  # from a plug-in, and no reason to hide the other results
+            failures.append(f"{bench.source}: the {node.upper()}'s {part} failed with {error!r}")
     return {"ok": not failures, "silenced": silenced, "failures": failures}
 
 
 def silence_board(bench: Bench, node: Node, part: str) -> None:
+    """Open a node's "radio" or "array", silence it and close it again."""
     if part == "radio":
         with closing(hardware.radio_of(bench, node)) as radio:
             radio.mute()
@@ -48,4 +56,5 @@ def silence_board(bench: Bench, node: Node, part: str) -> None:
 
 
 def is_in_use(bench: Bench, node: Node) -> bool:
+    """Tell whether a testbed command on this computer has locked the node."""
     return any(map(is_claimed, hardware.radio_keys(bench, node)))

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from testbed.bench.hardware import libraries_of
 from testbed.bench.shutdown import is_in_use, silence_all, silence_board
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
 from testbed.core.errors import BusyError
-from testbed.drivers import libiio
 
 _BEAT_S = 0.05
 _GRACE_S = 0.3  # for a busy computer
@@ -24,21 +24,27 @@ _MAY_BE_ON, _DEADLINE_S = 0, 1  # places in the memory that the two processes sh
 
 
 class Watchdog:
-    """Make it before any board is opened, and close it after they have been silenced."""
+    """Forks the watching process, and sends it the BS's heartbeat.
+
+    Make it before any board is opened, and close it after they have been silenced.
+    """
 
     def __init__(self, bench: Bench) -> None:
-        self._bench, self._bs_process = bench, os.getpid()
+        self._bench = bench
+        self._bs_process = os.getpid()
         self._shared = memoryview(mmap.mmap(-1, 16)).cast("d")
         self._closed = threading.Event()
-        libiio.versions()
+        libraries_of(bench, "bs")  # now, so that no import delays the silence
         ended, self._alive = os.pipe()
         # Forked, so that it is ready at once: a new interpreter would take half a second to start.
         if not (child := os.fork()):
-            self._live_apart(ended)
+            self._run_child(ended)
         self._child = child
         os.close(ended)
 
     def start_beating(self, between_beats: Callable[[], None]) -> None:
+        """Start the heartbeat in a thread, which also calls `between_beats` after each beat."""
+
         def beat() -> None:
             # Half of `silence_s` leaves time for a board that is slow to answer.
             left_s = self._bench.link.silence_s / 2 + _GRACE_S
@@ -53,17 +59,18 @@ class Watchdog:
         threading.Thread(target=keep_beating, name="watchdog", daemon=True).start()
 
     def set_may_be_on(self, may_be_on: bool) -> None:
+        """Say whether the BS may be transmitting. The watchdog acts only while it may be."""
         self._shared[_MAY_BE_ON] = may_be_on
 
     def close(self) -> None:
-        """If the BS may still be on, the watchdog lives on to keep trying."""
+        """End the watchdog. If the BS may still be on, it lives on and tries to silence it."""
         self._closed.set()
         os.close(self._alive)
         if not self._shared[_MAY_BE_ON]:
             os.kill(self._child, signal.SIGKILL)
             os.waitpid(self._child, 0)
 
-    def _live_apart(self, ended: int) -> NoReturn:
+    def _run_child(self, ended: int) -> NoReturn:
         try:
             gc.disable()  # the BS's objects must not close descriptors that are ours by then
             os.setsid()  # beyond the reach of Ctrl-C and Ctrl-Z
@@ -101,7 +108,7 @@ class Watchdog:
         silence_board(self._bench, node, part)
 
     def _silence(self, why: str, attempt: Callable[[Node, str], None]) -> None:
-        failures = silence_all(["bs"], attempt, _PATIENCE_S)["failures"]
+        failures = silence_all(self._bench, ["bs"], attempt, _PATIENCE_S)["failures"]
         outcome = f"may still be on; run `testbed off`: {failures[0]}" if failures else "are silent"
         with suppress(OSError):
             os.write(2, f"The BS {why}. Its boards {outcome}\n".encode())

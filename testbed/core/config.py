@@ -1,9 +1,11 @@
 """A bench: two nodes, the signal between them and the experiment. See docs/bench-file.md."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_core import InitErrorDetails
 
 from testbed.core.addresses import host_of
 from testbed.core.array_config import Array
@@ -18,9 +20,13 @@ from testbed.core.sim_config import Sim
 MAX_PAIRS = 65_536
 # A PSS further off than this leaves the 256 subcarriers that are sampled.
 MAX_CFO_SUBCARRIERS = 48
+# The drivers own their chips' limits. They are a layer above this one, so they are found by name.
+_DRIVERS_CHECK = "testbed.drivers.limits:problems_on_loading"
 
 
 class Signal(Section):
+    """`[signal]`: the carrier, and the synchronisation burst that the BS repeats on it."""
+
     carrier_hz: float = between(28e9, 70e6, 300e9)
     scs_khz: Literal[15, 30, 120] = 120
     cell_id: int = between(1, 0, 1007)
@@ -28,10 +34,12 @@ class Signal(Section):
 
     @property
     def scs_hz(self) -> float:
+        """The subcarrier spacing in hertz."""
         return self.scs_khz * 1e3
 
     @property
     def max_cfo_subcarriers(self) -> float:
+        """The largest carrier frequency offset that the two clocks allow, in subcarriers."""
         return 2e-6 * self.clock_tolerance_ppm * self.carrier_hz / self.scs_hz
 
     @model_validator(mode="after")
@@ -48,7 +56,10 @@ class Signal(Section):
 
 
 class Calibration(Section):
-    """The probe is the other node, as this array sees it before it is turned."""
+    """A node's calibration table, and where the probe is for making one.
+
+    The probe is the other node, as this array sees it before it is turned.
+    """
 
     table: Path | None = None
     probe_azimuth_deg: float | None = between(None, -360, 360)
@@ -57,6 +68,8 @@ class Calibration(Section):
 
 
 class Station(Section):
+    """The settings that the BS and the MS both have: an array, a radio and what joins them."""
+
     calibration: Calibration = Calibration()
     array: Array = Array()
     radio: RadioConfig = RadioConfig()
@@ -65,10 +78,12 @@ class Station(Section):
 
     @property
     def is_digital(self) -> bool:
+        """Whether each element has a radio channel, so that weights are applied in baseband."""
         return False
 
     @property
     def has_board(self) -> bool:
+        """Whether there is an analog array to drive, and not one antenna or a digital array."""
         return not self.is_digital and self.board.driver != "none"
 
     @property
@@ -84,6 +99,15 @@ class Station(Section):
         return "; ".join([f"phase_sign {self.board.phase_sign}", *described])
 
     @model_validator(mode="after")
+    def _suits_its_drivers(self) -> Self:
+        if found := [
+            InitErrorDetails(type=refuse(*problem), input=None)
+            for problem in resolve_name(_DRIVERS_CHECK)(self)
+        ]:
+            raise ValidationError.from_exception_data(type(self).__name__, found)
+        return self
+
+    @model_validator(mode="after")
     def _every_element_is_wired_once(self) -> Self:
         count, chips = self.array.elements, self.board.chips or ()
         wired = sorted(element for chip in chips for element in chip.elements if element >= 0)
@@ -96,12 +120,16 @@ class Station(Section):
 
 
 class BsConfig(Station):
-    tx_gain_db: float = between(-10, -89.75, 0)
-    max_tx_gain_db: float = between(-10, -89.75, 0)
+    """`[bs]`: the base station. On every radio its TX gain counts down from 0, at full power."""
+
+    # The radio's driver refuses a gain that is not finite, and says what is allowed.
+    tx_gain_db: float = Field(-10, allow_inf_nan=True)
+    max_tx_gain_db: float = Field(-10, allow_inf_nan=True)
     beamforming: Annotated[Literal["analog", "digital"], AnyCase] = "analog"
 
     @property
     def is_digital(self) -> bool:
+        """Whether `beamforming` is digital."""
         return self.beamforming == "digital"
 
     @model_validator(mode="after")
@@ -113,10 +141,14 @@ class BsConfig(Station):
 
 
 class MsConfig(Station):
-    rx_gain_db: float = between(40, -10, 73)
+    """`[ms]`: the mobile station. Its RX gain is on its radio's own scale."""
+
+    rx_gain_db: float = Field(40, allow_inf_nan=True)
 
 
 class Link(Section):
+    """`[link]`: the control connection over which the MS tells the BS which beam to use."""
+
     address: str | None = None
     keys: Path | None = None
     timeout_s: float = between(1, 0.01, 60)
@@ -132,14 +164,17 @@ class Link(Section):
 
 
 class Bench(Section):
+    """All the settings of a bench file. `load_bench` reads one, and it cannot be changed."""
+
     format_version: Literal[1] = 1
     backend: Annotated[Literal["sim", "emulated", "hardware", "replay"], AnyCase] = "sim"
     name: str = "bench"
     notes: str = ""
     seed: int = between(0, 0, 2**32 - 1)
     signal: Signal = Signal()
-    bs: BsConfig = BsConfig()
-    ms: MsConfig = MsConfig()
+    # These defaults are not validated, because the drivers that would check them import this file.
+    bs: BsConfig = BsConfig.model_construct()
+    ms: MsConfig = MsConfig.model_construct()
     link: Link = Link()
     trigger: TriggerConfig = TriggerConfig()
     experiment: Experiment = Experiment()
@@ -156,14 +191,17 @@ class Bench(Section):
         return self._source
 
     def read_from(self, source: str) -> Self:
+        """Note where the bench was read from, and return it."""
         self._source = source
         return self
 
     def station(self, node: Node) -> Station:
+        """Return the settings of "bs" or "ms"."""
         return self.bs if node == "bs" else self.ms
 
     @property
     def grid(self) -> Grid:
+        """How many beams each end sweeps."""
         return Grid(self.bs.array.beam_count, self.ms.array.beam_count)
 
     @model_validator(mode="after")

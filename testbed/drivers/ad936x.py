@@ -8,10 +8,11 @@ import numpy as np
 
 from testbed.core import board_config
 from testbed.core.devices import Identity, RadioSettings
-from testbed.core.errors import DeviceError, SwitchedOffError, bad_value
+from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.core.interfaces import Complex
 from testbed.drivers import libiio
-from testbed.drivers.ad936x_chip import MIN_TX_GAIN_DB, Transceivers
+from testbed.drivers.ad936x_chip import Transceivers
+from testbed.drivers.ad936x_driver import MIN_TX_GAIN_DB
 from testbed.drivers.connection import Connection
 
 _RX_FULL_SCALE, _TX_FULL_SCALE = 2048, 32767
@@ -138,19 +139,13 @@ def _combined(samples: np.ndarray) -> np.ndarray:
 class Ad936xTransmitter(_Radio):
     _transmits = True
 
-    def __init__(
-        self, name: str, radio: board_config.RadioConfig, timeout_s: float, max_gain_db: float
-    ) -> None:
+    def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
         super().__init__(name, radio, timeout_s)
-        self._max_gain_db = max_gain_db
         self._source_register = _DAC_SOURCE + _DAC_CHANNEL_STRIDE * radio.channels[0]
         self._source: int | None = None  # set while transmitting
         self._off_mark: int | None = None
 
     def configure(self, settings: RadioSettings) -> RadioSettings:
-        if not MIN_TX_GAIN_DB <= settings.gain_db <= self._max_gain_db:
-            remedy = f"allowed {MIN_TX_GAIN_DB} to max_tx_gain_db ({self._max_gain_db:g})"
-            raise bad_value(self._name, "tx_gain_db", settings.gain_db, remedy)
         with self._connection as chips:
             self._heed_off(chips)
         return super().configure(settings)
@@ -166,8 +161,6 @@ class Ad936xTransmitter(_Radio):
         self._connection.insist(mark_and_silence)
 
     def transmit(self, samples: Complex) -> None:
-        if np.abs(samples.astype(np.complex64).view(np.float32)).max() > 1:
-            raise ValueError("samples exceed full scale, and would wrap round in the converter")
         counts = np.rint(samples * _TX_FULL_SCALE)
         with self._connection as chips:
             if self._source is None:

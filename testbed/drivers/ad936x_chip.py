@@ -7,10 +7,10 @@ from testbed.core import board_config
 from testbed.core.devices import Identity, RadioSettings
 from testbed.core.errors import DeviceError, bad_value
 from testbed.drivers import ad936x_reset, libiio
+from testbed.drivers.ad936x_driver import MIN_TX_GAIN_DB
 from testbed.drivers.attributes import Attributes, RefusedError
 from testbed.drivers.deadline import RefillDeadline
 
-MIN_TX_GAIN_DB = -89.75
 _MIN_RATE_HZ = 521e3  # with the FIR filter, which pyadi-iio loads
 _STOCK_BANDWIDTH_HZ = 20e6  # the kernel silently holds an AD9363 to this
 _RX_LO, _TX_LO = "altvoltage0", "altvoltage1"

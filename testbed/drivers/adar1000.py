@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from testbed.core import config
-from testbed.core.board_config import PHASER_TX_PIN, Amplifiers, ChipWiring
+from testbed.core.board_config import Amplifiers, ChipWiring
 from testbed.core.devices import Identity
 from testbed.core.errors import DeviceError
 from testbed.core.interfaces import Complex, Index
@@ -18,6 +18,7 @@ from testbed.drivers import adar1000_registers as reg
 from testbed.drivers.adar1000_bus import Bus, Write, open_bus
 from testbed.drivers.connection import Connection
 from testbed.phy.arrays import quantise
+from testbed.phy.phaser import PHASER_TX_PIN
 
 _ADC_POLLS = 20
 _READ_TRIES = 5

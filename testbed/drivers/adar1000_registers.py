@@ -7,7 +7,6 @@ import numpy as np
 from testbed.core.interfaces import Complex, Index
 from testbed.phy.adar1000_phases import WORDS
 
-BAND_HZ = (8e9, 16e9)
 RAM_BEAMS = 121
 TO_ALL = 0x800  # every chip on the select line takes the write; it is sent to address 0
 

@@ -4,11 +4,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from testbed.core.board_config import PHASER_TX_PIN
 from testbed.core.errors import DeviceError, bad_value
 from testbed.drivers import libiio
 from testbed.drivers.attributes import Attributes
 from testbed.drivers.connection import Connection
+from testbed.phy.phaser import PHASER_TX_PIN
 
 _MUXOUT_SELECT, _LOCK_DETECT = "adi,muxout-select", 6
 _OWN_LO_PIN = "VCTRL_1"  # or the Phaser takes its LO from a connector

@@ -1,37 +1,71 @@
-"""The frequency plan: a radio behind a mixer, seen as one radio at the carrier."""
+"""A radio behind a mixer, made to look like one radio at the carrier."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Protocol
 
-from testbed.core import board_config
+from typing_extensions import override
+
+from testbed.core.board_config import Converter
 from testbed.core.devices import Identity, RadioSettings
 from testbed.core.interfaces import Complex
-from testbed.drivers.adf4159 import Adf4159
+from testbed.drivers.guarded import NodeRadio
 
 
-class Converted:
-    """Undoes the mixer's inversion, so that nothing above it needs to know of it."""
+class Synthesiser(Protocol):
+    """The source of a mixer's local oscillator (LO)."""
 
-    def __init__(self, radio: Any, plan: board_config.Converter, lo: Adf4159 | None) -> None:
-        self._radio, self._plan, self._lo = radio, plan, lo
+    def refuse_unless_present(self) -> None:
+        """Raise an error unless it answers. This changes nothing, so it cannot show a lock."""
+
+    def tune(self, frequency_hz: float) -> None:
+        """Set the frequency, and raise DeviceError unless it locks."""
+
+    def check(self) -> None:
+        """Raise DeviceError if it has lost its frequency or its lock."""
+
+    def open_tx_path(self) -> None:
+        """Send the LO to the transmit mixer, on a board that can switch it."""
+
+    def close_tx_path(self) -> None:
+        """Take the LO from the transmit mixer. It must work in any state."""
+
+    def close(self) -> None:
+        """Release the connection."""
+
+
+class Converted(NodeRadio):
+    """Tunes the radio to the IF and the synthesiser, if there is one, to the LO.
+
+    An LO above the carrier inverts the spectrum. That is undone here, so no caller need know.
+    """
+
+    def __init__(self, radio: NodeRadio, plan: Converter, lo: Synthesiser | None) -> None:
+        self._radio = radio
+        self._plan = plan
+        self._lo = lo
         self._inverts = plan.lo_side == "high"
         self._lo_hz = 0.0
-        self._lo_is_set = self._tx_path_is_open = False
+        self._lo_is_set = False
+        self._tx_path_is_open = False
 
     @property
+    @override
     def rx_gain_range_db(self) -> tuple[float, float]:
         return self._radio.rx_gain_range_db
 
+    @override
     def identity(self) -> Identity:
         return self._radio.identity() | ({"lo_hz": self._lo_hz} if self._lo_hz else {})
 
+    @override
     def refuse_unless_possible(self, settings: RadioSettings) -> None:
         self._radio.refuse_unless_possible(replace(settings, carrier_hz=self._plan.if_hz))
         if self._lo:
             self._lo.refuse_unless_present()
 
+    @override
     def configure(self, settings: RadioSettings) -> RadioSettings:
         if (lo_hz := self._plan.lo_hz(settings.carrier_hz)) != self._lo_hz:
             self._lo_hz, self._lo_is_set = lo_hz, False
@@ -40,6 +74,7 @@ class Converted:
         error_hz = (made.carrier_hz - self._plan.if_hz) * (-1 if self._inverts else 1)
         return replace(made, carrier_hz=settings.carrier_hz + error_hz)
 
+    @override
     def transmit(self, samples: Complex) -> None:
         self._set_lo()
         if self._lo and not self._tx_path_is_open:
@@ -47,17 +82,21 @@ class Converted:
             self._tx_path_is_open = True
         self._radio.transmit(samples.conj() if self._inverts else samples)
 
+    @override
     def capture(self, count: int) -> Complex:
         self._set_lo()
         samples = self._radio.capture(count)
         return samples.conj() if self._inverts else samples
 
+    @override
     def mute(self) -> None:
         self._silence(self._radio.mute)
 
+    @override
     def switch_off(self) -> None:
         self._silence(self._radio.switch_off)
 
+    @override
     def check(self) -> None:
         self._radio.check()
         if self._lo:
@@ -65,6 +104,7 @@ class Converted:
             self._lo.check()
             self._lo_is_set = True
 
+    @override
     def close(self) -> None:
         self._radio.close()
         if self._lo:

@@ -5,10 +5,10 @@ import threading
 import numpy as np
 
 from testbed.core import config
-from testbed.core.board_config import PHASER_TX_PIN
 from testbed.core.emulator_config import Emulator
 from testbed.core.interfaces import Complex
 from testbed.emulator.adar1000 import RX, TX, ChipSide, EmulatedChip, SelectLine
+from testbed.phy.phaser import PHASER_TX_PIN
 
 # Gate voltages: below the first an amplifier passes nothing, and above the second it burns.
 _PINCH_OFF_V = -1.75

@@ -1,10 +1,10 @@
 """The Linux host of an array: its ADAR1000s, its pins, and the Phaser's synthesiser and monitor."""
 
-from testbed.core.board_config import PHASER_TX_PIN
 from testbed.emulator.adar1000_kernel import KernelDriver
 from testbed.emulator.adf4159 import Synthesiser
 from testbed.emulator.array_board import ArrayBoard
 from testbed.emulator.iio import Attribute, Context, IioChannel, IioDevice, constant, parse_integer
+from testbed.phy.phaser import PHASER_TX_PIN
 
 _PHASER_PINS = "DIV_S0 RX_LOAD TR DIV_S1 DIV_S2 DIV_MR VCTRL_1 VCTRL_2 TX_SW BURST"
 

@@ -23,6 +23,7 @@ from testbed.sim.clock import SimClock
 from testbed.sim.imperfections import virtual_serial
 from testbed.sim.world import World
 
+_EMULATED = {"radio": ("ad936x",), "board": ("adar1000", "none")}
 _ANY_PORT = ("stall", "late_reply", "disconnect", "restart")
 _OF_A_RADIO = ("drop_samples", "lose_samples", "short_buffer", "hang")
 _OF_THE_AIR = ("open_feed", "tone", "other_cell")
@@ -39,9 +40,10 @@ class EmulatedBoards:
         self, bench: Bench, clock: Clock | None = None, world: World | None = None
     ) -> None:
         for node in NODES:
-            if (driver := bench.station(node).board.driver) not in ("adar1000", "none"):
-                remedy = "only adar1000 is emulated, so use the sim or hardware backend"
-                raise bad_value(bench.source, f"{node}.board.driver", driver, remedy)
+            for table, drivers in _EMULATED.items():
+                if (driver := getattr(bench.station(node), table).driver) not in drivers:
+                    remedy = f"only {drivers[0]} is emulated, so use the sim or hardware backend"
+                    raise bad_value(bench.source, f"{node}.{table}.driver", driver, remedy)
         self.world, self.clock = world or World(bench), clock or SimClock()
         self._shared = SharedTime(self.clock)
         self._links = tempfile.TemporaryDirectory(prefix="testbed-ports-")

@@ -20,6 +20,7 @@ from testbed.emulator.iiod import Iiod
 from testbed.emulator.port import SharedTime
 from testbed.emulator.radio import EmulatedRadio
 from testbed.emulator.serial_port import SerialPort
+from testbed.phy.phaser import lo_range_hz
 from testbed.sim.imperfections import through_gain_stage
 
 
@@ -144,7 +145,7 @@ class EmulatedNode:
     def _power_host(self) -> Context:
         synthesiser = None
         if plan := self._pll_plan:
-            low_hz, high_hz = plan.lo_range_hz(self.station.board)
+            low_hz, high_hz = lo_range_hz(plan, self.station.board)
             synthesiser = Synthesiser(
                 (low_hz / plan.lo_divider, high_hz / plan.lo_divider),
                 lambda: self.ports[f"{self._node}_array"].faults,
