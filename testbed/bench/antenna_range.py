@@ -15,7 +15,7 @@ from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit
 from testbed.core.interfaces import Complex, Real
-from testbed.nodes.power_meter import PowerMeter
+from testbed.nodes.power_meter import MEASURING, PowerMeter
 from testbed.phy.arrays import Geometry
 from testbed.phy.budget import wavelength_m
 
@@ -32,6 +32,7 @@ def node_named(bench: Bench, name: str) -> Node:
         raise bad_value(
             bench.source, f"{node}.array.elements", elements, "one antenna has no beams"
         )
+    backend_of(bench).require_weights(node, MEASURING)
     return node
 
 

@@ -43,7 +43,7 @@ def array_driver_of(bench: Bench, node: Node) -> type[Driver]:
 
 def libraries_of(bench: Bench, *nodes: Node) -> dict[str, str]:
     """Import the drivers of these nodes and the libraries they need, and return the versions."""
-    versions = {}
+    versions: dict[str, str] = {}
     for node in nodes:
         synthesiser = catalogue.synthesiser_driver(bench.station(node))
         for driver in filter(

@@ -60,5 +60,6 @@ def _silence_for_it(bench: Bench) -> None:
     """The BS was killed, perhaps with its watchdog, or could not reach its boards to mute them."""
     from testbed.bench.shutdown import silence_all, silence_board
 
-    if failures := silence_all(["bs"], partial(silence_board, bench), _PATIENCE_S)["failures"]:
+    outcome = silence_all(bench, ["bs"], partial(silence_board, bench), _PATIENCE_S)
+    if failures := outcome["failures"]:
         raise TestbedError(f"the BS may still be transmitting, so run `testbed off`: {failures[0]}")

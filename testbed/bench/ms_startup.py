@@ -9,7 +9,7 @@ from testbed.bench.local_bs import local_bs
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.clock import WallClock
 from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Stager, Stepper
+from testbed.core.devices import Stager, SteerableArray, Stepper
 from testbed.core.events import Emit
 from testbed.core.interfaces import Clock
 from testbed.core.outbox import Outbox
@@ -19,13 +19,14 @@ from testbed.nodes.gain import Gain
 from testbed.nodes.mobile import Mobile
 from testbed.nodes.remote_bs import RemoteBs
 from testbed.nodes.sampler import Sampler
+from testbed.nodes.stored_beams import load_codebook
 from testbed.nodes.terms import radio_settings
 from testbed.nodes.timed_sampler import TimedSampler
 from testbed.phy.codebook import Codebook
 
 
 def start_ms(
-    backend: Backend, rig: Rig, array: Beamformer, stack: ExitStack, outbox: Outbox
+    backend: Backend, rig: Rig, array: SteerableArray, stack: ExitStack, outbox: Outbox
 ) -> Mobile:
     """Make the MS. `array` is the rig's, seen through its calibration table."""
     bench, clock = backend.bench, backend.clock
@@ -33,7 +34,8 @@ def start_ms(
     started = None
     if not bench.link.address:
         started = stack.enter_context(local_bs(rig.bench, has_boards=backend.uses_drivers))
-    array.load(Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights)  # while the BS starts
+    codebook = Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights
+    load_codebook(array, codebook, bench.source, "ms")  # while the BS starts
     address = started() if started else bench.link.address or ""
     link = Client(address, bench.link.timeout_s, keys, rig.hear)
     stack.callback(link.close)

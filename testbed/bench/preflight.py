@@ -71,6 +71,16 @@ def can_be_opened(station: Station, table: str) -> bool:
     )
 
 
+def only_selects_beams(station: Station) -> bool:
+    """Tell whether a node's array driver is installed here, and is known to take no weights."""
+    try:
+        driver = catalogue.array_driver(station)
+    except catalogue.NoDriverError:
+        return False
+    made = driver.create if isinstance(driver.create, type) else driver
+    return hasattr(made, "beam_count") and not hasattr(made, "apply")
+
+
 def _driver_problems(
     station: Station, table: str, transmits: bool, carrier_hz: float
 ) -> Iterator[Problem]:

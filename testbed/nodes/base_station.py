@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Device, Stager, Transmitter, takes_weights
+from testbed.core.devices import Device, Stager, SteerableArray, Transmitter, takes_weights
 from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.core.readings import NO_BEAM
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
 from testbed.nodes.silence import at_once
+from testbed.nodes.stored_beams import load_codebook
 from testbed.nodes.terms import first_difference, radio_settings, terms_of
 from testbed.nodes.weights import for_channels
 from testbed.phy import ssb
@@ -29,7 +30,7 @@ class BaseStation:
         self,
         bench: Bench,
         radio: Transmitter,
-        array: Beamformer,
+        array: SteerableArray,
         heed_off: Callable[[], None] = lambda: None,
         wall_s: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -49,7 +50,7 @@ class BaseStation:
         self._settings = radio.configure(radio_settings(bench, bench.bs.tx_gain_db))
         codebook = Codebook.of(bench.bs.array, bench.signal.carrier_hz).weights
         self._beams, self._elements = range(len(codebook)), codebook.shape[1]
-        array.load(codebook)
+        load_codebook(array, codebook, bench.source, "bs")
 
     def handle(self, client: str, command: Command) -> Answer:
         """Carry out one MS's command, or say why not. A fault of a board becomes a refusal."""
@@ -145,7 +146,7 @@ class BaseStation:
         if client != self._client:
             return Answer(refusal="not_started")
         if command.kind == "apply":
-            if len(command.weights) != self._elements:
+            if not takes_weights(self._array) or len(command.weights) != self._elements:
                 return Answer(refusal="no_such_beam")
             weights = for_channels(self._array, from_weights(command.weights), command.calibrated)
             self._beam = NO_BEAM

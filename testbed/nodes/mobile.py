@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from testbed.core.board_config import Node
 from testbed.core.config import Signal
-from testbed.core.devices import Beamformer, Identity
+from testbed.core.devices import Beamformer, Identity, SteerableArray
 from testbed.core.errors import BenchError, LinkError, TestbedError
 from testbed.core.events import Fault, Joined, Probes
 from testbed.core.interfaces import Clock, Complex
@@ -45,7 +45,7 @@ class Mobile:
         signal: Signal,
         rejoin_s: float,
         sampler: Sampler,
-        array: Beamformer,
+        array: SteerableArray,
         bs: RemoteBs,
         clock: Clock,
         outbox: Outbox,
@@ -130,7 +130,7 @@ class Mobile:
         if node == "bs":
             return self.despite_faults(partial(self.bs.apply, weights, calibrated))
         self._own_weights = for_channels(self.array, weights, calibrated)
-        return self.despite_faults(partial(self.array.apply, self._own_weights))
+        return self.despite_faults(partial(cast(Beamformer, self.array).apply, self._own_weights))
 
     def samples(self, pair: Pair, count: int) -> Complex:
         """Capture `count` consecutive samples on `pair`, at the bench's own gain."""
@@ -147,7 +147,7 @@ class Mobile:
     def _select(self, pair: Pair) -> None:
         self.bs.ask(pair.bs)
         if pair.ms == NO_BEAM:
-            self.array.apply(self._own_weights)
+            cast(Beamformer, self.array).apply(self._own_weights)
         else:
             self.array.select(pair.ms)
         self._await_bs()

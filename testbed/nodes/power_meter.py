@@ -6,6 +6,7 @@ import numpy as np
 
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
+from testbed.core.devices import takes_weights
 from testbed.core.errors import TestbedError
 from testbed.core.interfaces import Complex, Real
 from testbed.core.readings import Status
@@ -13,8 +14,10 @@ from testbed.nodes.diagnosis import DAMAGED, silence_remedy
 from testbed.nodes.mobile import Mobile
 from testbed.nodes.retakes import RETAKES
 from testbed.nodes.sampler import LONGEST_ROW
+from testbed.nodes.stored_beams import no_weights_error
 from testbed.phy.tracking import Measurement, Tracker
 
+MEASURING = "calibrating it or measuring its patterns"
 _GAIN_STEP_DB = 10
 # While aiming, random phases must stay below this, to leave room for all elements adding up.
 _AIMING_LIMIT = 10 ** (-30 / 10)
@@ -22,28 +25,36 @@ _AIMING_PATTERNS = 6
 
 
 class PowerMeter:
-    """Powers are against full scale at the bench's `rx_gain_db`, whatever the gain used."""
+    """Measures the power on weights that are given to `node`'s array.
+
+    The other node is the probe, and stays on `probe_beam`. Powers are against full scale at the
+    bench's `rx_gain_db`, whatever gain was used.
+    """
 
     def __init__(self, bench: Bench, node: Node, mobile: Mobile) -> None:
+        if node == "ms" and not takes_weights(mobile.array):
+            raise no_weights_error(bench.source, node, MEASURING)
         self.probe_beam = 0
-        self._bench, self._node, self._mobile = bench, node, mobile
+        self._source = bench.source
+        self._node = node
+        self._mobile = mobile
+        self._cell_id = bench.signal.cell_id
+        self._elements = bench.station(node).array.elements
         self._backoff_db = 0.0
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
         self._heard = False
         self._other_cell_id: int | None = None
 
     def aim(self, rng: np.random.Generator, beam: int | None = None) -> int:
-        """Settle the gain, and unless it is given find the other node's beam that is heard best."""
-        bench, node = self._bench, self._node
-        patterns = np.exp(
-            2j * np.pi * rng.random((_AIMING_PATTERNS, bench.station(node).array.elements))
-        )
-        beams = range(bench.grid.bs_beams if node == "ms" else bench.grid.ms_beams)
+        """Choose the gain and return the probe's beam: `beam`, or else the one heard best."""
+        patterns = np.exp(2j * np.pi * rng.random((_AIMING_PATTERNS, self._elements)))
+        grid = self._mobile.grid
+        beams = range(grid.bs_beams if self._node == "ms" else grid.ms_beams)
         heard = {}
         for self.probe_beam in beams if beam is None else [beam]:
             heard[self.probe_beam] = self.powers(patterns, _AIMING_LIMIT)[1].mean()
         if not self._heard:
-            remedy = silence_remedy(bench.signal.cell_id, self._other_cell_id)
+            remedy = silence_remedy(self._cell_id, self._other_cell_id)
             raise TestbedError(f"no PSS is heard on any beam; {remedy}")
         self.probe_beam = max(heard, key=lambda each: heard[each])
         return self.probe_beam
@@ -92,6 +103,8 @@ class PowerMeter:
                 bs.ask(self.probe_beam)  # also keeps the BS from muting
                 bs.wait()
                 parts.append(sampler.on_patterns(weights[first : first + together]))
+        elif self._mobile.devices["bs_array"].get("takes_weights") == "no":
+            raise no_weights_error(self._source, "bs", MEASURING)
         else:
             sampler.array.select(self.probe_beam)
             parts = [(bs.apply(row)[None], sampler.capture()[None]) for row in weights]

@@ -15,12 +15,18 @@ def load_codebook(array: SteerableArray, codebook: Complex, source: str, node: N
     """
     if takes_weights(array):
         array.load(codebook)
-    elif (stored := cast(BeamSelector, array).beam_count()) != len(codebook):
+    else:
+        require_beam_count(array, len(codebook), source, node)
+
+
+def require_beam_count(array: SteerableArray, count: int, source: str, node: Node) -> None:
+    """Raise InputError unless a `BeamSelector` stores `count` beams."""
+    if (stored := cast(BeamSelector, array).beam_count()) != count:
         remedy = (
             f"the {node.upper()}'s array stores {stored} beams and takes no others, so describe "
             f"those in [{node}.array], without the extra beams of a cascaded codebook"
         )
-        raise bad_value(source, f"the number of beams in {node}.array", len(codebook), remedy)
+        raise bad_value(source, f"the number of beams in {node}.array", count, remedy)
 
 
 def no_weights_error(source: str, node: Node, purpose: str) -> InputError:

@@ -10,17 +10,18 @@ from testbed.bench.backends import Backend, backend_of
 from testbed.bench.backends.hardware import HardwareBackend
 from testbed.bench.calibration_tables import require_serial, table_of
 from testbed.bench.link_keys import keys_for
-from testbed.bench.preflight import chosen_nodes
+from testbed.bench.preflight import can_be_opened, chosen_nodes
 from testbed.core.addresses import DEFAULT_ADDRESS
 from testbed.core.board_config import Node
 from testbed.core.config import Bench
-from testbed.core.devices import Device
+from testbed.core.devices import Device, takes_weights
 from testbed.core.errors import BusyError, LinkError, TestbedError, bad_value
-from testbed.drivers import libiio
 from testbed.drivers.locks import Claims, InUseError
 from testbed.link.client import Client
 from testbed.link.messages import Stop
+from testbed.nodes.stored_beams import require_beam_count
 from testbed.nodes.terms import ONE_RADIO_TWICE, radio_settings
+from testbed.phy.codebook import Codebook
 
 
 class _Checks:
@@ -53,9 +54,9 @@ def doctor(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
             checks.fail("plan", problem)
         if not found:
             checks.run("plan", partial(_frequency_plan, bench, nodes))
-        no_libiio = checks.run("libraries", libiio.versions)
+        no_libraries = checks.run("libraries", partial(hardware.libraries_of, bench, *nodes))
         # Real boards are there whatever is wrong, but emulated ones are built from the settings.
-        if not no_libiio and (backend.is_real_time or not (found or no_scene)):
+        if not no_libraries and (backend.is_real_time or not (found or no_scene)):
             with ExitStack() as stack:
                 _boards(checks, backend.with_boards(stack), nodes)
     return {"ok": all(each["ok"] for each in checks.results), "checks": checks.results}
@@ -103,34 +104,43 @@ def _boards(checks: _Checks, bench: Bench, nodes: list[Node]) -> None:
     serials: set[object] = set()
     for node in nodes:
         station = bench.station(node)
-        with closing(Claims()) as claims, closing(hardware.radio_of(bench, node)) as radio:
+        with closing(Claims()) as claims:
             failure = None
-            if station.radio.uri or station.radio.serial:
-                check = partial(_radio, bench, node, radio, serials, claims)
-                failure = checks.run(f"{node}_radio", check)
+            if can_be_opened(station, "radio"):
+                failure = checks.run(f"{node}_radio", partial(_radio, bench, node, serials, claims))
             # Testing an array's wiring would disturb a program that is using it.
             is_in_use = isinstance(failure, InUseError | BusyError)
-            is_addressed = station.board.uri or station.board.driver != "adar1000"
-            if station.has_board and is_addressed and not is_in_use:
-                checks.run(f"{node}_array", partial(_array, bench, node, radio))
+            if station.has_board and can_be_opened(station, "board") and not is_in_use:
+                checks.run(f"{node}_array", partial(_array, bench, node))
     for name, positioner in hardware.positioners_of(bench).items():
         if "ms" in nodes and getattr(bench, name).port:
             checks.run(name, partial(_identity, positioner))
 
 
-def _radio(bench: Bench, node: Node, radio: Any, serials: set[object], claims: Claims) -> object:
-    hardware.claim_node(bench, node, radio, claims)
-    identity = radio.identity()
-    if identity["serial"] in serials:
-        raise bad_value(bench.source, f"{node}.radio's serial", identity["serial"], ONE_RADIO_TWICE)
-    serials.add(identity["serial"])
-    radio.refuse_unless_possible(radio_settings(bench, 0))
+def _radio(bench: Bench, node: Node, serials: set[object], claims: Claims) -> object:
+    hardware.claim_addresses(bench, node, claims)
+    with closing(hardware.radio_of(bench, node)) as radio:
+        hardware.claim_serial(bench, node, radio, claims)
+        identity = radio.identity()
+        if (serial := identity["serial"]) in serials:
+            raise bad_value(bench.source, f"{node}.radio's serial", serial, ONE_RADIO_TWICE)
+        serials.add(serial)
+        gain_db = bench.bs.tx_gain_db if node == "bs" else bench.ms.rx_gain_db
+        radio.refuse_unless_possible(radio_settings(bench, gain_db))
     return identity
 
 
-def _array(bench: Bench, node: Node, radio: Device) -> object:
-    with closing(hardware.array_of(bench, node)) as array:
-        return HardwareBackend(bench).calibrated(node, radio, array).identity()
+def _array(bench: Bench, node: Node) -> object:
+    station = bench.station(node)
+    with ExitStack() as stack:
+        array = stack.enter_context(closing(hardware.array_of(bench, node)))
+        if not takes_weights(array):
+            codebook = Codebook.of(station.array, bench.signal.carrier_hz)
+            require_beam_count(array, len(codebook.weights), bench.source, node)
+        if station.calibration.table:  # an array with no serial number goes by its radio's
+            radio = stack.enter_context(closing(hardware.radio_of(bench, node)))
+            array = HardwareBackend(bench).calibrated(node, radio, array)
+        return array.identity()
 
 
 def _identity(device: Device) -> object:

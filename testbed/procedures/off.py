@@ -23,7 +23,7 @@ def off(bench: Bench, *, node: str | None = None) -> dict[str, Any]:
     for each in reversed(NODES if "bs" in nodes else nodes):
         for key in hardware.radio_keys(bench, each):
             ask_to_stop(key)
-    return silence_all(nodes, partial(_switch_off, bench), bench.link.silence_s + _SPARE_S)
+    return silence_all(bench, nodes, partial(_switch_off, bench), bench.link.silence_s + _SPARE_S)
 
 
 def _switch_off(bench: Bench, node: Node, part: str) -> None:
@@ -34,7 +34,7 @@ def _switch_off(bench: Bench, node: Node, part: str) -> None:
         with closing(hardware.radio_of(bench, node)) as radio:
             radio.switch_off()
             with suppress(DeviceError):  # its user may know it by another address
-                serial = radio.identity()["serial"]
+                serial = str(radio.identity()["serial"])
                 if serial not in hardware.radio_keys(bench, node):
                     ask_to_stop(serial)
     except BusyError:

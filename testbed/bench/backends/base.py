@@ -70,6 +70,9 @@ class Backend(ABC):
         if found := self.problems(nodes):
             raise InputError("\n".join(found))
 
+    def require_weights(self, node: Node, purpose: str) -> None:  # noqa: B027
+        """Refuse `purpose` if the node's array is known, unopened, to select only stored beams."""
+
     @abstractmethod
     def preflight(self) -> None:
         """Read and check all that can be checked before a run folder is made or a board opened."""

@@ -16,6 +16,7 @@ from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Clock
 from testbed.drivers.locks import Claims
+from testbed.nodes.stored_beams import no_weights_error
 from testbed.nodes.terms import ONE_RADIO_TWICE
 
 if TYPE_CHECKING:  # `off` starts sooner without these
@@ -38,6 +39,11 @@ class HardwareBackend(RadioBackend):
     @override
     def problems(self, nodes: Sequence[Node]) -> list[str]:
         return preflight.problems(self.bench, nodes) + preflight.address_problems(self.bench, nodes)
+
+    @override
+    def require_weights(self, node: Node, purpose: str) -> None:
+        if preflight.only_selects_beams(self.bench.station(node)):
+            raise no_weights_error(self.bench.source, node, purpose)
 
     @override
     def with_boards(self, stack: ExitStack) -> Bench:

@@ -16,9 +16,17 @@ from testbed.bench.calibration_tables import (
     table_of,
 )
 from testbed.core.addresses import DEFAULT_ADDRESS
-from testbed.core.board_config import Node
+from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
-from testbed.core.devices import Beamformer, Device, Identity, Positioner, Receiver
+from testbed.core.devices import (
+    Device,
+    Identity,
+    Positioner,
+    Receiver,
+    SteerableArray,
+    takes_weights,
+)
+from testbed.nodes.stored_beams import no_weights_error
 
 if TYPE_CHECKING:
     from testbed.core.outbox import Outbox
@@ -34,7 +42,7 @@ class Rig:
 
     bench: Bench
     radio: Receiver
-    array: Beamformer
+    array: SteerableArray
     positioners: dict[str, Positioner]
     hear: Callable[[bytes], None] | None = None
     heed_off: Callable[[], None] = lambda: None
@@ -52,6 +60,9 @@ class RadioBackend(Backend):
         from testbed.bench.link_keys import keys_for
 
         self.refuse_problems(self.local_nodes)
+        for node in NODES:
+            if self.bench.station(node).calibration.table:
+                self.require_weights(node, "a calibration table")
         for node in self.local_nodes:
             table_of(self.bench, node)
         keys_for(self.bench, "ms", self.bench.link.address or DEFAULT_ADDRESS)
@@ -69,10 +80,14 @@ class RadioBackend(Backend):
     def expected_devices(self) -> dict[str, Identity]:
         return planned_arrays(self.bench, self.local_nodes)
 
-    def calibrated(self, node: Node, radio: Device, array: Beamformer) -> Beamformer:
+    def calibrated(self, node: Node, radio: Device, array: SteerableArray) -> SteerableArray:
         """Apply the node's calibration table to `array`, if it has one and it is this board's."""
-        if (table := table_of(self.bench, node)) is None:
+        if self.bench.station(node).calibration.table is None:
             return array
+        if not takes_weights(array):
+            raise no_weights_error(self.bench.source, node, "a calibration table")
+        table = table_of(self.bench, node)
+        assert table
         devices = {f"{node}_array": array.identity(), f"{node}_radio": radio.identity()}
         require_serial(self.bench, node, table, self.array_serial(node, devices))
         return CalibratedArray(self.bench, node, table, array)
