@@ -28,17 +28,25 @@ def chosen_nodes(bench: Bench, asked: str | None, usual: Iterable[Node]) -> list
 
 def problems(bench: Bench, nodes: Sequence[Node]) -> list[str]:
     """Return a message for each setting of these nodes that their drivers cannot follow."""
-    return _messages(
-        bench.source,
-        (
-            _in_node(node, problem)
-            for node in nodes
-            for table in _FINDERS
-            for problem in _driver_problems(
-                bench.station(node), table, node == "bs", bench.signal.carrier_hz
-            )
-        ),
-    )
+    found = []
+    for node in nodes:
+        station = bench.station(node)
+        for table, find in _FINDERS.items():
+            try:
+                if driver := find(station):
+                    found += _driver_problems(bench, node, table, driver)
+            except catalogue.NoDriverError as error:
+                named = getattr(station, table).driver
+                found.append(Problem(f"{node}.{table}.driver", named, str(error)))
+    return _messages(bench.source, found)
+
+
+def driver_problems(bench: Bench, node: Node, table: str, driver: type[Driver]) -> list[str]:
+    """Return a message for each setting or address that this driver of a node's `table` refuses."""
+    station = with_options(driver, bench.station(node), table)
+    found = _driver_problems(bench, node, table, driver)
+    found = found or [_in_node(node, problem) for problem in driver.address_problems(station)]
+    return _messages(bench.source, found)
 
 
 def address_problems(bench: Bench, nodes: Sequence[Node]) -> list[str]:
@@ -81,24 +89,16 @@ def only_selects_beams(station: Station) -> bool:
     return hasattr(made, "beam_count") and not hasattr(made, "apply")
 
 
-def _driver_problems(
-    station: Station, table: str, transmits: bool, carrier_hz: float
-) -> Iterator[Problem]:
-    try:
-        driver = _FINDERS[table](station)
-    except catalogue.NoDriverError as error:
-        yield Problem(f"{table}.driver", getattr(station, table).driver, str(error))
-        return
-    if driver is None:
-        return
+def _driver_problems(bench: Bench, node: Node, table: str, driver: type[Driver]) -> list[Problem]:
+    station, carrier_hz = bench.station(node), bench.signal.carrier_hz
+    found = list(_option_problems(driver, station, table))
+    if not found:  # the driver's own checks may rely on its options' types
+        found += driver.problems(with_options(driver, station, table), node == "bs", carrier_hz)
     if issubclass(driver, RadioDriver):
-        yield from radio_problems(driver, station)
-        yield from _frequency_problems(driver, station, carrier_hz)
-        yield from _channel_problems(driver, station, transmits)
-    if wrong_options := list(_option_problems(driver, station, table)):
-        yield from wrong_options  # the driver's own checks may rely on its options' types
-    else:
-        yield from driver.problems(with_options(driver, station, table), transmits, carrier_hz)
+        found += radio_problems(driver, station)
+        found += _frequency_problems(driver, station, carrier_hz)
+        found += _channel_problems(driver, station, node == "bs")
+    return [_in_node(node, problem) for problem in found]
 
 
 def _option_problems(driver: type[Driver], station: Station, table: str) -> Iterator[Problem]:
