@@ -78,7 +78,7 @@ def test_off_on_another_computer_aborts_a_run_and_the_bs_serves_the_next(
     emulate, tmp_path, mocker, moment
 ):
     boards = emulate("uca8", PATIENT | {"experiment.learn_s": 1, "experiment.hold_s": 600})
-    mocker.patch("testbed.bench.shutdown.ask_to_stop")  # that works only on the same computer
+    mocker.patch("testbed.procedures.off.ask_to_stop")  # that works only on the same computer
     offs, watcher = [], Saboteur(lambda: None)
 
     def switch_off(event):
