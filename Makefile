@@ -8,7 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: $(VENV)/installed
 	$(BIN)/testbed demo
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: $(VENV)/installed-dev system-packages
+	$(BIN)/python -m compileall -q testbed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
 
 endure: $(VENV)/installed-dev system-packages

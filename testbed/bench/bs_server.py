@@ -16,6 +16,7 @@ from testbed.bench.signals import stop_on_signals
 from testbed.core.bench_file import validate_bench
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError
+from testbed.core.garbage import collect_less_often
 
 
 def serve_until_stopped(
@@ -32,6 +33,7 @@ def serve_until_stopped(
 
 
 def _serve_parent() -> int:
+    collect_less_often()
     order = json.loads(sys.stdin.readline())
     stop = threading.Event()
 

@@ -1,7 +1,5 @@
 """The `testbed` command: exit status 0 is done, 1 the work failed, 2 bad input."""
 
-import atexit
-import gc
 import signal
 import sys
 
@@ -29,6 +27,7 @@ from testbed.cli.sweep import sweep
 from testbed.cli.train import train
 from testbed.cli.watch import watch
 from testbed.core.errors import InputError, TestbedError
+from testbed.core.garbage import collect_less_often
 from testbed.core.text import printable
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -85,10 +84,7 @@ def _interrupt_again(ignored: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     """Run the command line. Errors become one line on stderr, and signals unwind in order."""
-    # Importing torch makes very many lasting objects. By default the garbage collector would scan
-    # them many times as they are made, and again at exit, for a second in all.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_less_often()
     sys.unraisablehook = _interrupt_again
     # By default SIGTERM and SIGHUP end Python without unwinding, which would skip the mute.
     for number in _ENDING:

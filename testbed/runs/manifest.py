@@ -1,6 +1,7 @@
 """`manifest.json`: what a run was, and how it ended."""
 
 import platform
+from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -57,6 +58,7 @@ class Manifest(BaseModel):
         return _CLOCKS.get(self.backend)
 
 
+@cache
 def versions() -> dict[str, str]:
     """Give the versions of Python and of the packages that results depend on."""
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
