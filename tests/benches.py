@@ -1,17 +1,22 @@
 """Small benches, and ways to run a BS and the CLI beside a test."""
 
+import io
 import json
 import queue
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import testbed
+from testbed.cli.main import main
 from testbed.core.bench_file import change_bench
 from testbed.core.config import Bench
 
@@ -91,10 +96,29 @@ def cli(*arguments, cwd=None):
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=240)
 
 
-def cli_json(*arguments, cwd=None):
-    done = cli(*arguments, "--json", cwd=cwd)
+def cli_here(*arguments, cwd=None):
+    """As `cli`, but in this process, which saves up to three seconds of imports."""
+    command, stdout, stderr = ["testbed", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with (
+        chdir(cwd or "."),
+        mock.patch.multiple(
+            sys, argv=command, stdout=stdout, stderr=stderr, unraisablehook=sys.unraisablehook
+        ),
+        mock.patch("testbed.cli.main._ENDING", ()),  # the signals stay pytest's
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    status = ended.value.code or 0
+    return subprocess.CompletedProcess(command, status, stdout.getvalue(), stderr.getvalue())
+
+
+def cli_json(*arguments, cwd=None, run=cli):
+    done = run(*arguments, "--json", cwd=cwd)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+cli_json_here = partial(cli_json, run=cli_here)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Helpers for tests on emulated boards."""
 
+import tempfile
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
@@ -46,6 +47,18 @@ class Pair:
 def open_pair(boards):
     with ExitStack() as stack:
         yield Pair(boards.bench, stack)
+
+
+_SIMULATED = {}
+
+
+def simulated_sweep(profile, changes):
+    """The reference that a sweep on boards is compared with. Tests that want the same share it."""
+    if (key := repr((profile, changes))) not in _SIMULATED:
+        folder = tempfile.TemporaryDirectory()  # it lasts as long as its entry
+        result = testbed.sweep(testbed.load_bench(profile, changes), out=folder.name)
+        _SIMULATED[key] = result, folder
+    return _SIMULATED[key][0]
 
 
 def levels_db(result):

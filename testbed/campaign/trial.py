@@ -12,6 +12,7 @@ from pathlib import Path
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import TRIALS, is_done
 from testbed.core.errors import SwitchedOffError, TestbedError
+from testbed.core.garbage import collect_less_often
 from testbed.procedures.calibrate import calibrate
 from testbed.procedures.compare import compare
 from testbed.procedures.run import run
@@ -60,4 +61,5 @@ def end_with(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_less_often()
     threading.Thread(target=watch, daemon=True).start()

@@ -12,7 +12,7 @@ from testbed.core.bench_file import change_bench
 from testbed.core.events import Fault, Powers
 from testbed.sim.imperfections import array_errors
 from tests.arrays import beam_losses_db, phase_errors_deg
-from tests.benches import cli, cli_json
+from tests.benches import cli_here, cli_json_here
 from tests.boards import QUICK, SERIAL, STILL
 
 AS_BUILT = STILL | {"sim.phase_error_deg": 100, "sim.gain_error_db": 1.5}
@@ -316,13 +316,15 @@ def test_calibrated_patterns_are_the_predicted_ones(calibrated, tmp_path):
 
 
 def test_the_commands(tmp_path):
-    cli_json("init", "uca8", "b.toml", cwd=tmp_path)
-    made = cli_json("calibrate", "b.toml", "--node", "bs", "--table", "bs.toml", cwd=tmp_path)
+    cli_json_here("init", "uca8", "b.toml", cwd=tmp_path)
+    made = cli_json_here("calibrate", "b.toml", "--node", "bs", "--table", "bs.toml", cwd=tmp_path)
     assert "Calibration of virtual-bs" in testbed.write_report(tmp_path / made["run"]).read_text()
-    assert "BS calibration: none" in cli("sweep", "b.toml", cwd=tmp_path).stdout
+    assert "BS calibration: none" in cli_here("sweep", "b.toml", cwd=tmp_path).stdout
     with (tmp_path / "b.toml").open("a") as file:
         file.write('[bs.calibration]\ntable = "bs.toml"\n')
-    assert cli_json("calibrate", "b.toml", "--node", "bs", "--check", cwd=tmp_path)["ok"]
-    drawn = cli("pattern", "b.toml", "--node", "bs", "--beams", "2", "--out", "p", cwd=tmp_path)
+    assert cli_json_here("calibrate", "b.toml", "--node", "bs", "--check", cwd=tmp_path)["ok"]
+    drawn = cli_here(
+        "pattern", "b.toml", "--node", "bs", "--beams", "2", "--out", "p", cwd=tmp_path
+    )
     assert "2 after" in drawn.stdout
     assert "Polar plots" in (tmp_path / "p/report.html").read_text()

@@ -13,8 +13,8 @@ from testbed.runs.scores import LEADING
 from tests.benches import (
     ROOT,
     SMALL,
-    cli,
-    cli_json,
+    cli_here,
+    cli_json_here,
     path_gain,
     small_bench_file,
     trace_arrays,
@@ -113,7 +113,7 @@ def test_no_scheme_but_the_oracle_reads_what_it_did_not_probe(name, bench, tmp_p
 def test_a_recorded_run_can_be_compared_from_the_command_line(tmp_path):
     file = small_bench_file(tmp_path, SMALL.replace("learn_s = 12", "learn_s = 50"))
     testbed.run(testbed.load_bench(file), schemes="adjacent", out=tmp_path / "run")
-    result = cli_json("compare", "run", "--schemes", "Adjacent, table", cwd=tmp_path)
+    result = cli_json_here("compare", "run", "--schemes", "Adjacent, table", cwd=tmp_path)
     assert (result["backend"], result["origin"]) == ("replay", "simulated")
     assert result["schemes"]["table"]["events"] > 0
     assert (tmp_path / result["report"]).exists()
@@ -132,7 +132,7 @@ def test_a_recorded_run_can_be_compared_from_the_command_line(tmp_path):
     ],
 )
 def test_what_cannot_be_compared_is_refused_before_anything_is_written(arguments, words, tmp_path):
-    done = cli(*arguments, cwd=tmp_path)
+    done = cli_here(*arguments, cwd=tmp_path)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     assert words in done.stderr
 

@@ -4,7 +4,7 @@ import pytest
 import testbed
 from testbed.predictor.forecaster import fit_forecaster
 from testbed.predictor.sweep_log import read_sweep_log
-from tests.benches import cli, cli_json
+from tests.benches import cli_here, cli_json_here
 
 
 def passes(rng, count=15, steps=12):
@@ -17,7 +17,7 @@ def passes(rng, count=15, steps=12):
 
 def test_the_lstm_sees_the_direction_that_the_plain_methods_cannot(rng, tmp_path):
     np.savez(tmp_path / "log.npz", **passes(rng, 30))
-    methods = cli_json("forecast", tmp_path / "log.npz", "--steps", 120)["methods"]
+    methods = cli_json_here("forecast", tmp_path / "log.npz", "--steps", 120)["methods"]
     assert methods["repeat-last"]["3"] == {"n": 54, "top1": 0, "top3": 0, "loss_db": 3}
     assert methods["lstm"]["1"]["top1"] > 0.85 > methods["markov"]["1"]["top1"]
 
@@ -79,5 +79,5 @@ def test_a_log_that_cannot_be_used_is_refused_with_the_cause(text, words, tmp_pa
 
 def test_a_path_trace_is_not_a_sweep_log(tmp_path):
     np.savez(tmp_path / "log.npz", gain=np.ones(3))
-    done = cli("forecast", tmp_path / "log.npz")
+    done = cli_here("forecast", tmp_path / "log.npz")
     assert (done.returncode, "power_db is missing" in done.stderr) == (2, True)

@@ -6,7 +6,17 @@ import testbed
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Joined, Resolved, Triggered
 from testbed.predictor.examples import examples_in
-from tests.boards import AMPLIFIED, BEST, QUICK, SERIAL, STILL, Saboteur, assert_same_map, levels_db
+from tests.boards import (
+    AMPLIFIED,
+    BEST,
+    QUICK,
+    SERIAL,
+    STILL,
+    Saboteur,
+    assert_same_map,
+    levels_db,
+    simulated_sweep,
+)
 
 ONE_ANTENNA = {"bs.board": {"driver": "none"}, "bs.array": {"elements": 1, "beams": 1}}
 
@@ -90,14 +100,12 @@ FAULTS = [
 def test_a_fault_in_a_sweep_is_logged_and_spoils_no_reading(
     emulate, tmp_path, port, fault, changes
 ):
-    changes = STILL | QUICK | changes | {"sim.room.bs_heading_deg": 180}  # the best comes later
-    boards = emulate("uca8", changes)
+    scene = STILL | {"sim.room.bs_heading_deg": 180}  # the best comes later
+    boards = emulate("uca8", scene | QUICK | changes)
     saboteur = Saboteur(lambda: boards.inject(port, fault, seconds=0.6), after_rows=8)
     result = testbed.sweep(boards.bench, out=tmp_path / "run", on_event=saboteur)
     assert boards.fired[fault] == 1 <= len(saboteur.of())
-    assert_same_map(
-        testbed.sweep(testbed.load_bench("uca8", changes), out=tmp_path / "sim"), result
-    )
+    assert_same_map(simulated_sweep("uca8", scene), result)
     assert (result["probes"], boards.transmitting, boards.damage) == (256, [], [])
 
 

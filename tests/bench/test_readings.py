@@ -12,7 +12,13 @@ from testbed.core.events import Established, Fault, Probes, Resolved, Triggered
 from testbed.core.readings import Pair
 from testbed.nodes.power_meter import PowerMeter
 from testbed.predictor.examples import examples_in
-from tests.benches import cli, path_gain, small_bench_file, trace_arrays, trace_bench
+from tests.benches import (
+    cli_here,
+    path_gain,
+    small_bench_file,
+    trace_arrays,
+    trace_bench,
+)
 from tests.spoiling import Room, spoilt
 
 MODE_ONE = {"experiment.learn_s": 2, "experiment.hold_s": 0}
@@ -162,7 +168,7 @@ def test_another_cell_alone_holds_no_link_and_is_named(room, tmp_path):
 
 def test_a_run_that_never_hears_a_pss_fails(tmp_path):
     file = small_bench_file(tmp_path, "[sim]\nfull_power_dbm = -60\n[experiment]\nlearn_s = 1")
-    done = cli("run", file, "--scheme", "adjacent", "--out", tmp_path / "run")
+    done = cli_here("run", file, "--scheme", "adjacent", "--out", tmp_path / "run")
     assert (done.returncode, "heard no PSS from the BS" in done.stderr) == (1, True)
     assert testbed.open_run(tmp_path / "run").status() == "failed"
 

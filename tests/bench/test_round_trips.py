@@ -7,13 +7,13 @@ import testbed
 from testbed.calibration.table import load_table
 from testbed.core.events import Probes, Resolved
 from testbed.emulator import adar1000
-from tests.boards import SERIAL, STILL, Saboteur, assert_same_map, open_pair
+from tests.boards import SERIAL, STILL, Saboteur, assert_same_map, open_pair, simulated_sweep
 
 LATE_BEST = STILL | {"sim.room.bs_heading_deg": 180}
 
 
-def simulated(tmp_path, changes=LATE_BEST):
-    return testbed.sweep(testbed.load_bench("uca8", changes), out=tmp_path / "sim")
+def simulated(changes=LATE_BEST):
+    return simulated_sweep("uca8", changes)
 
 
 def requests_in_a_sweep(boards, tmp_path):
@@ -40,7 +40,7 @@ def test_a_staged_beam_is_not_live_and_then_takes_one_write(emulate):
 
 def test_a_bridge_takes_one_capture_and_one_exchange_a_row(emulate, tmp_path):
     result, requests = requests_in_a_sweep(emulate("uca8", LATE_BEST | SERIAL), tmp_path)
-    assert_same_map(simulated(tmp_path), result)
+    assert_same_map(simulated(), result)
     assert result["retaken_lists"] == 0
     assert requests["ms_radio"] < 16 + 16
     assert requests["ms_array"] < 16 + 6
@@ -49,7 +49,7 @@ def test_a_bridge_takes_one_capture_and_one_exchange_a_row(emulate, tmp_path):
 def test_beams_beyond_ram_are_swapped_in_for_a_list(emulate, tmp_path):
     many = LATE_BEST | {"bs.array.beams": 4, "ms.array.beams": 160}
     result, requests = requests_in_a_sweep(emulate("uca8", many | SERIAL), tmp_path)
-    expected = simulated(tmp_path, many)
+    expected = simulated(many)
     result["best"] = expected["best"]  # neighbours this close are equal within the noise
     assert_same_map(expected, result)
     assert requests["ms_radio"] < 40
@@ -61,7 +61,7 @@ def test_a_list_that_lost_samples_is_retaken(emulate, tmp_path, slots):
     saboteur = Saboteur(lambda: boards.inject("ms_radio", "lose_samples", slots * 207e-6, after=2))
     result = testbed.sweep(boards.bench, out=tmp_path / "run", on_event=saboteur)
     assert boards.fired["lose_samples"] == 1 == result["retaken_lists"]
-    assert_same_map(simulated(tmp_path), result)
+    assert_same_map(simulated(), result)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_poor_bridge_clock_costs_time_and_never_a_label(emulate, tmp_path, tim
     vars(boards.nodes["ms"].bridge.timer).update(timer)
     result = testbed.sweep(boards.bench, out=tmp_path / "run")
     assert bool(result["retaken_lists"]) == is_retaken
-    assert_same_map(simulated(tmp_path), result)
+    assert_same_map(simulated(), result)
 
 
 def test_gaps_that_do_not_show_are_reported_and_beams_set_singly(emulate, tmp_path, monkeypatch):
@@ -103,7 +103,7 @@ def test_gaps_that_do_not_show_are_reported_and_beams_set_singly(emulate, tmp_pa
     result = testbed.sweep(boards.bench, out=tmp_path / "run", on_event=stick_on)
     assert ["do not show" in fault.message for fault in watcher.of()] == [True]
     assert 0 < result["retaken_lists"] <= 9
-    assert_same_map(simulated(tmp_path), result)
+    assert_same_map(simulated(), result)
 
 
 PASSIVE = {"emulator.amplifier_gain_db": 0}
@@ -136,7 +136,7 @@ def test_a_list_whose_order_was_garbled_spoils_no_reading(emulate, tmp_path):
     saboteur = Saboteur(lambda: boards.inject("ms_array", "garble"))
     result = testbed.sweep(boards.bench, out=tmp_path / "run", on_event=saboteur)
     assert boards.fired["garble"] == 1
-    assert_same_map(simulated(tmp_path), result)
+    assert_same_map(simulated(), result)
 
 
 def test_calibration_patterns_go_in_lists_and_give_the_same_table(emulate, tmp_path):

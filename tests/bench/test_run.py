@@ -18,8 +18,9 @@ def taking_turns(folder, changes=None):
     return trace_bench(folder, arrays, {"experiment.training_steps": 60, **(changes or {})})
 
 
-def test_lstm_learns_in_mode_one_and_beats_adjacent_in_mode_two(tmp_path):
-    result = testbed.run(taking_turns(tmp_path), schemes="lstm,adjacent", out=tmp_path / "run")
+def test_lstm_beats_adjacent_and_a_model_trained_from_the_run_does_as_well(tmp_path):
+    bench = taking_turns(tmp_path)
+    result = testbed.run(bench, schemes="lstm,adjacent", out=tmp_path / "recorded")
     lstm, adjacent = result["schemes"]["lstm"], result["schemes"]["adjacent"]
     assert result["learning"]["events"] == 6 * 9
     assert min(lstm["events"], adjacent["events"]) >= 2 * 9
@@ -30,10 +31,7 @@ def test_lstm_learns_in_mode_one_and_beats_adjacent_in_mode_two(tmp_path):
     assert len(list(run.readings())) == result["probes"]
     assert len(list(examples_in(run.events(), run.bench.grid))) == 6 * 9  # none from Mode II
 
-
-def test_a_model_trained_from_a_recorded_run_is_tried_on_what_it_has_not_seen(tmp_path):
-    bench, events = taking_turns(tmp_path), []
-    testbed.run(bench, schemes="exhaustive", out=tmp_path / "recorded")
+    events = []  # a model is tried only on the part of the scene that it has not seen
     model = testbed.train([tmp_path / "recorded"], tmp_path / "model.safetensors")["model"]
     result = testbed.run(bench, model=model, out=tmp_path / "run", on_event=events.append)
     assert [(e.mode, e.time_s) for e in events if isinstance(e, PhaseStarted)] == [(2, 12)]
@@ -60,7 +58,8 @@ def test_a_bs_that_muted_is_a_fault_and_never_blockage(tmp_path):
 
 
 def test_one_seed_gives_one_run_training_included(tmp_path):
-    bench = testbed.load_bench(small_bench_file(tmp_path))
+    timing = {"experiment.learn_s": 8, "experiment.hold_s": 4}
+    bench = testbed.load_bench(small_bench_file(tmp_path), timing)
     for name in "ab":
         testbed.run(bench, out=tmp_path / name)
     for file in ("events.jsonl", "model.safetensors"):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import testbed
 from testbed.campaign.plan import read_trials
-from tests.benches import FROZEN, SMALL, cli, small_bench_file
+from tests.benches import FROZEN, SMALL, cli_here, small_bench_file
 
 SWEEPS = 'bench = "bench.toml"\ncommand = "sweep"\nseeds = 3\n[grid]\nbs.tx_gain_db = [-10]\n'
 
@@ -29,7 +29,7 @@ def test_a_dask_cluster_and_local_processes_give_the_same_trials(tmp_path):
     )
     local = testbed.run_campaign(plan(tmp_path, text), out=tmp_path / "local", jobs=2)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=2, **loopback) as cluster:
+    with LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster:
         address = cluster.scheduler_address
         spread = testbed.run_campaign(tmp_path / "plan.toml", out=tmp_path / "dask", dask=address)
         assert cluster.scheduler.n_tasks >= 2
@@ -69,7 +69,7 @@ def test_a_failed_trial_stops_no_other_and_is_kept_when_tried_again(tmp_path):
     text = 'bench = "bench.toml"\nschemes = ["table"]\nseeds = 1\n'
     text += "[grid]\nexperiment.learn_s = [0.2, 8]"
     for _ in range(2):
-        done = cli("campaign", plan(tmp_path, text), "--jobs", 1, cwd=tmp_path)
+        done = cli_here("campaign", plan(tmp_path, text), "--jobs", 1, cwd=tmp_path)
         assert (done.returncode, done.stdout.count("recorded no failure")) == (1, 1)
     assert "of which 1 were already done" in done.stdout
     (kept,) = tmp_path.glob("runs/campaign-plan/trials/*.unfinished-1")

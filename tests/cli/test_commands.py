@@ -1,4 +1,4 @@
-"""The commands, as processes."""
+"""The commands, from their arguments to their output and exit status."""
 
 import json
 import signal
@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 
 import testbed
-from tests.benches import SMALL, cli, cli_json, cli_process, small_bench_file, wait_for
+from tests.benches import (
+    SMALL,
+    cli,
+    cli_here,
+    cli_json,
+    cli_json_here,
+    cli_process,
+    small_bench_file,
+    wait_for,
+)
 from tests.signals import one_block
 
 ENDLESS = SMALL.replace("learn_s = 12", "learn_s = 100000")
@@ -32,11 +41,11 @@ def test_a_first_visit(tmp_path):
 
 def test_record_train_and_run_on_the_model(tmp_path):
     bench = small_bench_file(tmp_path)
-    recorded = cli("run", bench, "--scheme", "Adjacent", "--out", tmp_path / "first")
+    recorded = cli_here("run", bench, "--scheme", "Adjacent", "--out", tmp_path / "first")
     assert "Mode I: exhaustive: 100%" in recorded.stderr
     assert "mean probes" in recorded.stdout
-    model = cli_json("train", tmp_path / "first", "--out", tmp_path / "models/m")["model"]
-    result = cli_json("run", bench, "--model", model, "--out", tmp_path / "second")
+    model = cli_json_here("train", tmp_path / "first", "--out", tmp_path / "models/m")["model"]
+    result = cli_json_here("run", bench, "--model", model, "--out", tmp_path / "second")
     assert {"events", "mean_probes", "first_probe_rate", "mean_se"} <= set(
         result["schemes"]["lstm"]
     )
@@ -69,10 +78,15 @@ def test_detect(rng, tmp_path):
 )
 def test_bad_input_gets_one_message_and_status_2(tmp_path, arguments, words):
     (tmp_path / "wrong.toml").write_text("bs.tx_gain_db = 3")
-    done = cli(*arguments, cwd=tmp_path)
+    done = cli_here(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr
     assert [file.name for file in tmp_path.iterdir()] == ["wrong.toml"]
+
+
+def test_a_process_that_is_given_bad_input_prints_nothing_but_the_message(tmp_path):
+    done = cli("sweep", "absent.toml", cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,14 @@ from testbed.core.events import (
 from testbed.core.readings import Pair, Reading
 from testbed.runs import intervals
 from testbed.runs.scores import LEADING, Scoreboard
-from tests.benches import FROZEN, IDEAL, bench_with, cli, path_gain, trace_arrays
+from tests.benches import (
+    FROZEN,
+    IDEAL,
+    bench_with,
+    cli_here,
+    path_gain,
+    trace_arrays,
+)
 
 PAIR = Pair(0, 0)
 
@@ -142,7 +149,7 @@ def test_the_time_that_a_bench_is_away_is_outage():
 
 
 def test_the_leading_scores_lead_what_a_command_prints(tmp_path):
-    done = cli("compare", FROZEN / "bench-1.toml", "--schemes", "adjacent", "--out", tmp_path)
+    done = cli_here("compare", FROZEN / "bench-1.toml", "--schemes", "adjacent", "--out", tmp_path)
     assert "over all triggers. A probe takes 200 us." in done.stdout
     titles = "outage (%)", "net bit/s/Hz", "triggers  ", "probes a trigger", "successful recoveries"
     for text in (
