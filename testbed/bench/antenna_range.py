@@ -52,6 +52,9 @@ def range_of(bench: Bench, node: Node) -> Range:
         )
         field = "probe_azimuth_deg" if probe.probe_azimuth_deg is None else "probe_distance_m"
         raise bad_value(bench.source, f"{node}.calibration.{field}", None, remedy)
+    if probe.probe_elevation_deg is None and (station.array.rows or 1) > 1:
+        remedy = "an error in it tilts every beam of a panel, so measure it, and give 0 if level"
+        raise bad_value(bench.source, f"{node}.calibration.probe_elevation_deg", None, remedy)
     distance = probe.probe_distance_m / wavelength_m(carrier_hz)
     if distance < 2 * np.linalg.norm(geometry.positions, axis=1).max():
         field, remedy = (

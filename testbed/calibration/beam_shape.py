@@ -1,4 +1,4 @@
-"""The figures of a beam's pattern."""
+"""Measures a beam's pointing error, width and side lobes from its pattern."""
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -6,16 +6,20 @@ from scipy.interpolate import CubicSpline
 from testbed.core.interfaces import Real
 
 _FINE_DEG = 0.1
+_EQUAL_LOBES = 0.8  # within 1 dB
 
 
 def shape_of(azimuth_deg: Real, level_db: Real, aim_deg: float) -> dict[str, float | None]:
-    """Pointing error, half-power width and highest side lobe, from samples all round."""
+    """Return the pointing error, half-power width and highest side lobe of samples all round."""
     offset_deg, order = np.unique((azimuth_deg - aim_deg + 180) % 360 - 180, return_index=True)
     power = 10 ** (level_db[order] / 10)
     fine_deg = np.arange(-180, 180, _FINE_DEG)
     closed = np.append(offset_deg, offset_deg[0] + 360), np.append(power, power[0])
     curve = CubicSpline(*closed, bc_type="periodic")(fine_deg)
-    peak = int(curve.argmax())
+    # Of nearly equal lobes, such as a flat array's front and back, the one aimed at is the beam.
+    is_top = (curve >= np.roll(curve, 1)) & (curve >= np.roll(curve, -1))
+    is_top &= curve >= _EQUAL_LOBES * curve.max()
+    peak = int(np.where(is_top, np.abs(fine_deg), np.inf).argmin())
     onward = np.roll(curve, -peak) / curve[peak]
     sides = onward, np.roll(onward[::-1], 1)
     if onward.min() > 0.5:

@@ -33,12 +33,12 @@ def planned_angles(
     """Whole degrees, which every turntable can reach. The check lies between two fitted angles."""
     if recipe.angles == 1:
         return [("fit", 0.0)]
-    if array.span_deg == 360:
+    if array.sector_deg == 360:
         # Steps of whole elements would show a ring the same view each time, so they are longer.
         angles = np.arange(recipe.angles) * (360 + 360 / array.elements) / recipe.angles
     else:
         ahead_deg = (probe_azimuth_deg - (array.facing_deg or 0) + 180) % 360 - 180
-        angles = ahead_deg + 0.4 * array.span_deg * np.linspace(-1, 1, recipe.angles)
+        angles = ahead_deg + 0.4 * array.sector_deg * np.linspace(-1, 1, recipe.angles)
     check_deg = angles[-2] + 0.4 * (angles[-1] - angles[-2])
     fitted: list[tuple[Use, float]] = [("fit", float(round(angle))) for angle in angles]
     return [*fitted[:-1], ("check", float(round(check_deg))), fitted[-1]]

@@ -65,7 +65,7 @@ def solve(readings: Readings, range_: Range, recipe: Recipe, connectors: list[st
         "channels": channels,
     }
     failures = _imprecise(fits, recipe) or _room_failures(
-        array, range_, max(losses_db.values()), recipe
+        array, range_, turns_deg, max(losses_db.values()), recipe
     )
     if not any(channel.state == "ok" for channel in channels):
         failures.append("no element was seen: check probe_azimuth_deg, and that the probe is heard")
@@ -136,9 +136,11 @@ def _imprecise(fits: dict[tuple[Use, float], ElementFit], recipe: Recipe) -> lis
     ]
 
 
-def _room_failures(array: ArrayFit, range_: Range, worst_db: float, recipe: Recipe) -> list[str]:
+def _room_failures(
+    array: ArrayFit, range_: Range, turns_deg: Real, worst_db: float, recipe: Recipe
+) -> list[str]:
     failures = []
-    echo_db = 10 * np.log10(sum(abs(echo.amplitude) ** 2 for echo in array.model.echoes) + 1e-9)
+    echo_db = _echoes_db(array.model, range_, turns_deg)
     if echo_db > _MAX_ECHO_DB:
         failures.append(f"the room's echoes are {echo_db:+.1f} dB against the direct path: {_ROOM}")
     elif (doubt_db := _coupling_doubt_db(array.model, range_)) > recipe.max_loss_db:
@@ -160,6 +162,18 @@ def _room_failures(array: ArrayFit, range_: Range, worst_db: float, recipe: Reci
             f"really turned; then {_ROOM}"
         )
     return failures
+
+
+def _echoes_db(model: ArrayModel, range_: Range, turns_deg: Real) -> float:
+    """The power of all the echoes against that of the direct path."""
+    powers = np.array([abs(echo.amplitude) ** 2 for echo in model.echoes])
+    faces = range_.geometry.faces
+    if faces is not None and np.allclose(faces, faces[0]):
+        # A panel hardly hears what comes from behind it, so only what it does hear counts.
+        direct = np.linalg.norm(range_.direct(turns_deg))
+        heard = [np.linalg.norm(range_.echo(turns_deg, each.offset_deg)) for each in model.echoes]
+        powers *= np.minimum(np.array(heard) / direct, 1) ** 2
+    return float(10 * np.log10(powers.sum() + 1e-9))
 
 
 def _coupling_doubt_db(model: ArrayModel, range_: Range) -> float:

@@ -10,7 +10,7 @@ from testbed.cli.options import Json, show
 
 
 def init(
-    profile: Annotated[str, typer.Argument(help="room, paper, phaser, uca8 or uca16.")],
+    profile: Annotated[str, typer.Argument(help="room, paper, phaser, planar, uca8 or uca16.")],
     file: Annotated[Path, typer.Argument(help="A new bench file.")],
     as_json: Json = False,
 ) -> None:

@@ -59,6 +59,14 @@ class Array(Section):
         return bool(self.rows or self.columns)
 
     @property
+    def sector_deg(self) -> float:
+        """The width of the sector that the array serves, which is 360 for a ring."""
+        faces_one_way = self.element == "patch" and self.facing_deg is not None
+        if self.span_deg == 360 and faces_one_way and not self.has_even_beams:
+            return FLAT_SPAN_DEG
+        return self.span_deg
+
+    @property
     def codebook_file(self) -> CodebookFile | None:
         """The contents of the codebook's file, or None if its beams are computed."""
         return self.codebook if isinstance(self.codebook, CodebookFile) else None

@@ -91,8 +91,15 @@ class Geometry:
             if self.faces is not None:
                 facing = (centre * facing - np.vecdot(self.positions, self.faces)) / own
         if facing is not None:
-            response *= PATCH_PEAK_AMPLITUDE * np.maximum(facing, _PATCH_BACK_AMPLITUDE)
+            response *= _patch_amplitude(facing)
         return response
+
+    def element_amplitudes(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Real:
+        """Return the magnitude of each element's far-field response, along the last axis."""
+        directions = unit_vectors(azimuth_deg, elevation_deg)
+        if self.faces is None:
+            return np.ones((*directions.shape[:-1], len(self.positions)))
+        return _patch_amplitude(directions @ self.faces.T)
 
     def steer(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Complex:
         """Return the unit-norm weights with the most gain in each direction."""
@@ -104,6 +111,10 @@ class Geometry:
         """Return the gain of unit-norm weights over an isotropic element, as beams x directions."""
         power = np.abs(weights @ self.response(azimuth_deg, elevation_deg).T) ** 2
         return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def _patch_amplitude(cosine_off_face: Real) -> Real:
+    return PATCH_PEAK_AMPLITUDE * np.maximum(cosine_off_face, _PATCH_BACK_AMPLITUDE)
 
 
 def _panel(array: Array, wavelength: float) -> Real:

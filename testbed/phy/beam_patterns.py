@@ -10,8 +10,11 @@ from testbed.phy.arrays import Geometry, unit_norm, unit_vectors
 # The most that a survey may lose by reading only coarse beams. Every second beam of a ring loses
 # 6.5 dB.
 COARSE_LOSS_DB = 7.5
-_EQUAL_LOBES = 10 ** (-0.6 / 10)  # lobes this close in power are taken to be equally strong
-_CLIMBS = 40
+_GRID_LOSS = 0.87  # a lobe's top may lie between the grid's directions, which lose this much
+_EQUAL_LOBES = 0.99
+_MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)], float)  # in azimuth and elevation
+_MOST_MOVES = 60
+_FINEST_STEP_DEG = 0.02
 _BLOCK = 64  # beams are searched so many at a time, to bound the memory used
 _MOST_COARSE_SETS = 16
 
@@ -32,11 +35,11 @@ def find_directions(
     front = unit_vectors(facing_deg + 0.1, elevation_deg + 0.1)  # askew, so that nothing ties
     azimuths = facing_deg + _all_round(_step_deg(geometry))
     level = np.stack([azimuths, np.full_like(azimuths, elevation_deg)], axis=1)
-    directions, match = _search(geometry, weights, level, front, (1, 0))
+    directions, match = _search(geometry, weights, level, front, _MOVES[:3])
     unsure = np.flatnonzero(match < 0.9995)
     if len(unsure):
         sphere = _sphere(geometry) + np.array([facing_deg, 0])
-        tilted, better = _search(geometry, weights[unsure], sphere, front, (1, 1))
+        tilted, better = _search(geometry, weights[unsure], sphere, front, _MOVES)
         # An array with no height shows elevation only faintly, so rounding must not pass for it.
         has_height = np.ptp(geometry.positions[:, 2]) > 0.05
         margin = 0 if has_height else np.minimum(0.07 * better, (1 - match[unsure]) / 2)
@@ -63,32 +66,47 @@ def _sphere(geometry: Geometry) -> Real:
 
 
 def _search(
-    geometry: Geometry, weights: Complex, grid: Real, front: Real, axes: tuple[int, int]
+    geometry: Geometry, weights: Complex, grid: Real, front: Real, moves: Real
 ) -> tuple[Real, Real]:
-    """Pick each beam's lobe on a grid of directions, and climb to its top along `axes`."""
+    """Find each beam's best lobe on a grid of directions, or an equal one nearer the front."""
     response = geometry.response(*grid.T)
     element_gain = np.vecdot(response, response).real
     frontness = unit_vectors(*grid.T) @ front
-    starts = []
+    best_starts, front_starts = [], []
     for first in range(0, len(weights), _BLOCK):
         gain = np.abs(weights[first : first + _BLOCK] @ response.T) ** 2
         match = gain / element_gain * (gain >= 0.1 * gain.max(axis=1, keepdims=True))
-        is_top = match >= _EQUAL_LOBES * match.max(axis=1, keepdims=True)
-        starts.append(np.where(is_top, frontness, -2).argmax(axis=1))
-    here = grid[np.concatenate(starts)]
-    moves = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])[: 1 + 2 * sum(axes)]
+        is_top = match >= _GRID_LOSS * match.max(axis=1, keepdims=True)
+        best_starts.append(match.argmax(axis=1))
+        front_starts.append(np.where(is_top, frontness, -2).argmax(axis=1))
+    (best, best_match), (nearer, nearer_match) = (
+        _climb(geometry, weights, grid[np.concatenate(starts)], moves)
+        for starts in (best_starts, front_starts)
+    )
+    is_equal = nearer_match >= _EQUAL_LOBES * best_match
+    return np.where(is_equal[:, None], nearer, best), np.where(is_equal, nearer_match, best_match)
+
+
+def _climb(geometry: Geometry, weights: Complex, starts: Real, moves: Real) -> tuple[Real, Real]:
+    """Move each direction to the top of its lobe, halving the step whenever no move helps."""
+    here = starts.copy()
+    reached = np.zeros(len(here))
     step_deg = np.full(len(here), _step_deg(geometry))
-    beams = np.arange(len(here))
-    for _ in range(_CLIMBS):
-        trials = here[:, None] + moves * step_deg[:, None, None]
+    for _ in range(_MOST_MOVES):
+        if not len(beams := np.flatnonzero(step_deg > _FINEST_STEP_DEG)):
+            break
+        trials = here[beams, None] + moves * step_deg[beams, None, None]
         trials[..., 1] = trials[..., 1].clip(-90, 90)
-        steering = geometry.steer(trials[..., 0], trials[..., 1]).astype(complex)
-        match = np.abs(np.vecdot(steering, weights[:, None])) ** 2
-        match /= np.vecdot(steering, steering).real
-        best = (match - 1e-7 * moves.any(axis=1)).argmax(axis=1)  # rounding must not move it
-        here = trials[beams, best]
-        step_deg[best == 0] /= 2
-    return here, match[beams, best]
+        # In double precision, because the top of a lobe is very flat.
+        ahead = unit_vectors(trials[..., 0], trials[..., 1]) @ geometry.positions.T
+        sizes = geometry.element_amplitudes(trials[..., 0], trials[..., 1])
+        fields = np.sum(weights[beams, None] * sizes * np.exp(2j * np.pi * ahead), axis=-1)
+        match = np.abs(fields) ** 2 / np.sum(sizes**2, axis=-1)
+        best = (match - 1e-10 * moves.any(axis=1)).argmax(axis=1)  # a tie must not move it
+        here[beams] = trials[np.arange(len(beams)), best]
+        reached[beams] = match.max(axis=1)
+        step_deg[beams[best == 0]] /= 2
+    return here, reached
 
 
 def adjacent_beams(directions_deg: Real) -> Neighbours:
@@ -101,8 +119,8 @@ def adjacent_beams(directions_deg: Real) -> Neighbours:
     apart = np.arccos((pointing @ pointing.T).clip(-1, 1)).astype(np.float32)
     neighbours = []
     for beam, row in enumerate(apart):
-        # The margin keeps two beams adjacent when a third is about as far from one of them.
-        is_adjacent = np.maximum(row, apart).min(axis=1) >= 0.97 * row - 1e-3
+        # The margin keeps two beams adjacent when a third is just as far from one of them.
+        is_adjacent = np.maximum(row, apart).min(axis=1) >= row - 1e-4
         is_adjacent[beam] = False
         neighbours.append(tuple(np.flatnonzero(is_adjacent).tolist()))
     return tuple(neighbours)

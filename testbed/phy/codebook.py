@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from testbed.core.array_config import Array
 from testbed.core.codebook_file import CodebookFile
+from testbed.core.config import Bench
 from testbed.core.errors import InputError
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.arrays import Geometry, quantise, unit_norm, unit_vectors
@@ -63,6 +64,12 @@ class Codebook:
         """Return the serving beam that points closest to a direction."""
         pointing = unit_vectors(self.azimuth_deg, self.elevation_deg)
         return int((pointing @ unit_vectors(azimuth_deg, elevation_deg)).round(12).argmax())
+
+
+def codebooks_of(bench: Bench) -> tuple[Codebook, Codebook]:
+    """Return a bench's two codebooks: the BS's, and then the MS's."""
+    carrier_hz = bench.signal.carrier_hz
+    return Codebook.of(bench.bs.array, carrier_hz), Codebook.of(bench.ms.array, carrier_hz)
 
 
 @lru_cache(maxsize=16)

@@ -19,7 +19,9 @@ _LABELS = {"predicted": "predicted", "before": "without calibration", "after": "
 
 
 def polar_patterns(result: dict[str, Any], origin: str) -> Figure:
-    beams, azimuth = result["beams"], np.radians(result["azimuth_deg"])
+    """Draw each beam of a `pattern` run: as predicted, and without and with its calibration."""
+    beams = result["beams"]
+    azimuth = np.radians(result["azimuth_deg"])
     columns = min(len(beams), 4)
     rows = -(-len(beams) // columns)
     figure = stamped_figure(0.6 + (2.7 if columns > 2 else 4.2) * rows, origin)
@@ -30,7 +32,10 @@ def polar_patterns(result: dict[str, Any], origin: str) -> Figure:
             level_db = np.maximum(beam[name]["level_db"], _DEPTH_DB)
             axes.plot(azimuth[order], level_db[order], label=_LABELS[name], **_STYLES[name])
         axes.set(ylim=(_DEPTH_DB, 3), yticks=[-20, -10, 0])
-        axes.set_title(f"Beam {beam['beam']}, aimed at {beam['aim_deg']:g}°", fontsize=10)
+        title = f"Beam {beam['beam']}, aimed at {beam['aim_deg']:g}°"
+        if aim_deg := beam.get("aim_elevation_deg"):  # older runs do not have it
+            title += f"\nand {aim_deg:g}° of elevation"
+        axes.set_title(title, fontsize=10)
         axes.tick_params(labelsize=7, pad=0)
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
@@ -39,6 +44,7 @@ def polar_patterns(result: dict[str, Any], origin: str) -> Figure:
 
 
 def channel_errors(table: CalibrationTable, origin: str) -> Figure:
+    """Draw each channel's phase and gain error with its 95% interval, and any gain curve."""
     figure = stamped_figure(3.0, origin)
     phases, gains, *curves = figure.subplots(1, 3 if table.gain_curve else 2)
     numbers = [number for number, each in enumerate(table.channels) if each.state == "ok"]

@@ -1,49 +1,23 @@
-"""The report's figures. Each is stamped with where its data came from."""
+"""The figure of a link's SNR over time, and the blank figure on which all the others start."""
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from testbed.core.sweeps import Sweep
 from testbed.report.digest import SnrHistory
 
 _DETAIL_S = 10.0
-_LINE, _TRIGGER, _RECOVERY, _OTHER = "#33566e", "#d55e00", "#009e73", "#999999"
+_LINE = "#33566e"
+_TRIGGER = "#d55e00"
+_RECOVERY = "#009e73"
+_OTHER = "#999999"
 _SWITCH = "#56b4e9"
 _COLOUR_BLIND_SAFE = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#d55e00")
 SCHEME_COLOURS = (*_COLOUR_BLIND_SAFE, "#8c564b", "#b5b000", "#6a3d9a", "#000000")
 
 
-def heat_maps(sweeps: dict[str, Sweep], origin: str) -> Figure:
-    figure = stamped_figure(4.2, origin)
-    maps = {title: sweep.levels_db() for title, sweep in sweeps.items()}
-    found = np.concatenate([levels[np.isfinite(levels)] for _, levels in maps.values()])
-    low, high = (found.min(), max(found.max(), found.min() + 1)) if found.size else (0, 1)
-    colours = colormaps["viridis"].with_extremes(under="#d9d9d9", bad="white")
-    panels = figure.subplots(1, len(maps), squeeze=False)[0]
-    for axes, (title, (first, levels)) in zip(panels, maps.items(), strict=True):
-        left, bottom = first.bs - 0.5, first.ms - 0.5
-        extent = (left, left + levels.shape[0], bottom, bottom + levels.shape[1])
-        shown = np.maximum(levels, low - 10).T
-        image = axes.imshow(
-            shown, colours, vmin=low, vmax=high, origin="lower", aspect="auto", extent=extent
-        )
-        best = ": no PSS"
-        if np.isfinite(levels).any():
-            bs, ms = np.add(np.unravel_index(np.nanargmax(levels), levels.shape), first)
-            axes.plot(bs, ms, "o", color="red", fillstyle="none", markersize=11, clip_on=False)
-            best = f"\nbest: BS {bs}, MS {ms}, {np.nanmax(levels):.1f} dB"
-        axes.set(xlabel="BS beam", ylabel="MS beam")
-        axes.set_title(f"{title}, at {sweeps[title].time_s:.2f} s{best}", fontsize=10)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.colorbar(image, ax=panels, label="SNR (dB); grey is not detected", extend="min")
-    return figure
-
-
 def snr_over_time(timeline: SnrHistory, origin: str) -> Figure:
+    """Draw the serving pair's SNR through a phase, beside a closer look at its first trigger."""
     figure = stamped_figure(3.0, origin)
     whole, detail = figure.subplots(1, 2, sharey=True)
     _draw_timeline(whole, timeline, marker_size=2.5, line_width=0.3)
@@ -92,6 +66,7 @@ def _draw_timeline(axes: Axes, timeline: SnrHistory, marker_size: float, line_wi
 
 
 def stamped_figure(height: float, origin: str) -> Figure:
+    """Return an empty figure, `height` inches tall, that says where its data came from."""
     figure = Figure((10, height), dpi=110, layout="constrained")
     figure.suptitle(origin, x=0.995, ha="right", fontsize=8, color="#666666", parse_math=False)
     return figure

@@ -12,6 +12,7 @@ from testbed.calibration.table import TABLE_FILE, load_table
 from testbed.campaign.results import is_campaign, open_campaign
 from testbed.core.board_config import NODES
 from testbed.core.events import ignore
+from testbed.phy.codebook import codebooks_of
 from testbed.procedures.paper import with_trigger_costs
 from testbed.report import (
     array_figures,
@@ -23,6 +24,7 @@ from testbed.report import (
     script_figures,
 )
 from testbed.report.digest import Digest
+from testbed.report.heat_maps import heat_maps
 from testbed.report.score_figures import Scored
 from testbed.runs.manifest import PREPARATION
 from testbed.runs.reader import Run, open_run
@@ -106,7 +108,7 @@ def _of_run(run: Run) -> Sheet:
     if schemes:
         sheet.figures["schemes"] = partial(score_figures.schemes, sheet.scored, sheet.scores_stamp)
     if digest.sweeps:
-        sheet.figures["sweeps"] = partial(figures.heat_maps, digest.sweeps, origin)
+        sheet.figures["sweeps"] = partial(heat_maps, digest.sweeps, codebooks_of(run.bench), origin)
     for name, timeline in timelines.items():
         sheet.figures[name] = partial(figures.snr_over_time, timeline, origin)
     if script:
@@ -133,7 +135,8 @@ def _add_what_its_command_made(run: Run, sheet: Sheet) -> None:
             for name in ("before", "after")
             if (step := run.folder / PREPARATION / name).exists()
         }
-        drawn |= {"calibration-gain": partial(figures.heat_maps, sweeps, origin)} if sweeps else {}
+        if sweeps:
+            drawn["calibration-gain"] = partial(heat_maps, sweeps, codebooks_of(run.bench), origin)
     elif result and command == "calibrate":
         table = sheet.facts["table"] = load_table(
             run.folder / TABLE_FILE, run.bench, result["node"]

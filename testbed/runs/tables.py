@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from testbed.core.angles import ANGLES
+from testbed.core.board_config import NODES
 from testbed.core.events import (
     EpisodeStarted,
     Established,
@@ -17,6 +18,7 @@ from testbed.core.events import (
     Resolved,
     Triggered,
 )
+from testbed.phy.codebook import codebooks_of
 from testbed.runs import script_tables
 from testbed.runs.scores import LEADING
 from testbed.runs.script_tables import Pointing, Row, number
@@ -141,6 +143,23 @@ def _patterns(run: StoredRun) -> Iterator[Row]:
             yield {"beam": beam["beam"], "azimuth_deg": azimuth_deg, **levels}
 
 
+def _beams(run: StoredRun) -> Iterator[Row]:
+    for node, codebook in zip(NODES, codebooks_of(run.bench), strict=True):
+        neighbours = codebook.neighbours
+        for wider, stage in enumerate(reversed(codebook.stages)):
+            for beam in stage:
+                azimuth_deg, elevation_deg = codebook.directions_deg[beam].tolist()
+                yield {
+                    "node": node,
+                    "beam": beam,
+                    "azimuth_deg": azimuth_deg,
+                    "elevation_deg": elevation_deg,
+                    "wider": wider,
+                    "neighbours": "" if wider else " ".join(map(str, neighbours[beam])),
+                    "codebook": codebook.id,
+                }
+
+
 def _about(run: StoredRun) -> Iterator[Row]:
     facts = ("command", "backend", "origin", "seed", "started", "status")
     about = {name: getattr(run.manifest, name) for name in facts}
@@ -150,6 +169,7 @@ def _about(run: StoredRun) -> Iterator[Row]:
 
 TABLES: dict[str, Callable[[StoredRun], Iterator[Row]]] = {
     "about": _about,
+    "beams": _beams,
     "readings": _readings,
     "triggers": _triggers,
     "faults": _faults,

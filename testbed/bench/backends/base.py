@@ -125,6 +125,8 @@ class Backend(ABC):
         """Give a remedy if there are no wide beams to probe, and None if there are."""
         if "cascaded" in (self.bench.bs.array.codebook, self.bench.ms.array.codebook):
             return None
+        if not self.bench.bs.array.has_even_beams:
+            return "it needs wide beams, and a codebook from a grid or a file has none"
         return 'it needs wide beams, so set bs.array.codebook to "cascaded"'
 
     def survey(self, node: Node) -> dict[str, object]:

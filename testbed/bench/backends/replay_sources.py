@@ -9,6 +9,7 @@ import numpy as np
 from testbed.bench.backends import backend_of
 from testbed.bench.backends.sim import SimBackend
 from testbed.core.bench_file import change_bench, load_bench, validate_bench
+from testbed.core.board_config import NODES
 from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import InputError, bad_value
@@ -22,7 +23,6 @@ from testbed.sim.trace import TraceScene
 _FEWEST_SWEEPS = 20
 _LONGEST_STEP_S = 30
 _RECORD_IT = "record it with `testbed run`, and compare that run"
-_CASCADED = {"bs.array.codebook": "cascaded", "ms.array.codebook": "cascaded"}
 
 
 class Source(NamedTuple):
@@ -47,7 +47,10 @@ def open_source(
         source = _bench_for_trace(Path(source)) if is_trace else load_bench(source)
     if backend_of(source).is_real_time:
         raise bad_value(source.source, "backend", source.backend, _RECORD_IT)
-    changes = {"backend": "replay", "seed": seed, "sim.probe_s": probe_s, **_CASCADED}
+    changes = {"backend": "replay", "seed": seed, "sim.probe_s": probe_s}
+    for node in NODES:  # wide beams, where there can be any, let `iterative` take part
+        if source.station(node).array.has_even_beams:
+            changes[f"{node}.array.codebook"] = "cascaded"
     return scene_source(change_bench(source, changes))
 
 
