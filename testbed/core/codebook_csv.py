@@ -18,6 +18,7 @@ from testbed.core.errors import InputError, bad_value
 
 _MAX_BYTES = 20_000_000  # 1024 beams of 256 elements, as numpy.savetxt writes them, take 14 MB
 _REMEDY = "give one row for each beam, with a complex number such as 0.5-0.2j for each element"
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #VALUE!
 # The words that give a column its role. Any other column holds complex weights.
 _ROLES = {
     "real": {"re", "real", "i"},
@@ -41,11 +42,10 @@ def read_csv_weights(
         header = _find_header(opening[:first], opening[first], delimiter)
         lines = enumerate(chain(opening[first:], rest), first + 1)
         rows = _rows(lines, delimiter)
-        top = next(rows)
-        if header is None and _only_counts_columns(top[1]):
-            header = top[1]
-        else:
-            rows = chain([top], rows)
+        top = list(islice(rows, 2))
+        if header is None and len(top) == 2 and _only_counts_columns(top[0][1], top[1][1]):
+            header = top.pop(0)[1]
+        rows = chain(top, rows)
         names = [column_name(cell) for cell in header or ()]
         is_long = "beam" in names and "element" in names
         limit = max_beams * (elements if is_long else 1)
@@ -106,7 +106,14 @@ class _Table:
         return self._numbers(columns[:1]) if columns else None
 
     def _columns(self, role: str) -> list[int]:
-        return [at for at, each in enumerate(self._roles) if each == role]
+        """The columns with a role, in the order of the numbers in their names if all have one."""
+        columns = [at for at, each in enumerate(self._roles) if each == role]
+        numbers = {
+            at: [int(each) for each in re.findall(r"\d{1,9}", self._names[at])]
+            for at in (columns if self._names else ())
+        }
+        is_numbered = numbers and all(numbers.values())
+        return sorted(columns, key=numbers.__getitem__) if is_numbered else columns
 
     def _from_parts(self) -> Matrix:
         real, imag = (self._numbers(self._columns(role)).real for role in ("real", "imag"))
@@ -155,6 +162,8 @@ def _complex_in(text: str) -> complex | None:
     """Read `(1+2j)`, `1 + 2i`, `1+-2j`, `-i` or `0,5+0,2i`. Give None for other text."""
     text = text.replace("\N{MINUS SIGN}", "-").replace(",", ".").strip()
     text = re.sub(r"\s*([+-])\s*", r"\1", text).replace("+-", "-") if len(text) < 200 else ""
+    if text.startswith("(") and not text.endswith(("j)", "i)")):
+        return None  # a spreadsheet may mean a negative number by it
     try:
         return complex(re.sub(r"[iI](?=\)?$)", "j", text))
     except ValueError:
@@ -173,10 +182,15 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """At least half of the cells are numbers, and two of them. The others may be labels."""
-    filled = [cell for cell in cells if cell.strip()]
-    numbers = sum(_complex_in(cell) is not None and cell.strip() not in "iI" for cell in filled)
-    return numbers >= max(2, len(filled) / 2) and not filled[0].lstrip().startswith(("#", "%"))
+    """A row of data starts with a number or is mostly numbers, so a damaged one is no title."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if len(cells) < 2 or not filled or _COMMENT.match(filled[0]):
+        return False
+    are_numbers = [
+        cell not in ("i", "I") and (_complex_in(cell) is not None or cell.startswith("#"))
+        for cell in filled
+    ]
+    return are_numbers[0] or sum(are_numbers) >= max(2, len(filled) / 2)
 
 
 def _find_data(file: Path, opening: list[str]) -> tuple[int, str]:
@@ -200,16 +214,16 @@ def _find_header(above: list[str], data: str, delimiter: str) -> list[str] | Non
     return header if len(header) >= len(cells) else None
 
 
-def _only_counts_columns(cells: list[str]) -> bool:
+def _only_counts_columns(cells: list[str], below: list[str]) -> bool:
     """Whether a row is 0, 1, 2 and so on, which is how pandas names columns."""
     numbers = [cell for cell in cells if _complex_in(cell) is not None]
     counts = ([str(start + at) for at in range(len(numbers))] for start in (0, 1))
-    return numbers in counts and len(cells) > 2
+    return len(numbers) > 1 and numbers in counts and (len(numbers) > 2 or "j" in below[-1])
 
 
 def _rows(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Row]:
     for number, line in lines:
-        if not line.lstrip().startswith(("#", "%")) and (cells := _cells(line, delimiter)):
+        if not _COMMENT.match(line) and (cells := _cells(line, delimiter)):
             yield number, cells
 
 

@@ -138,8 +138,6 @@ def _grid_neighbours(array: Array) -> Neighbours:
 
 def _from_file(array: Array, geometry: Geometry, file: CodebookFile) -> Codebook:
     weights = file.weights
-    if file.beams == file.elements:
-        _refuse_transposed(array, geometry, file)
     directions = _file_directions(array, geometry, file)
     # The offset keeps round numbers away from the points where rounding changes.
     rounded = np.rint(1000 * weights.view(np.float32).astype(float) + 0.137).astype(int)
@@ -159,6 +157,8 @@ def _file_directions(array: Array, geometry: Geometry, file: CodebookFile) -> Re
         return np.array([array.azimuths_deg, array.elevations_deg], float).T
     if given := array.grid_deg() or file.directions_deg:
         return np.array(given, float)
+    if file.beams == file.elements:
+        _refuse_transposed(array, geometry, file)
     facing_deg = array.facing_deg or 0
     directions = find_directions(geometry, file.weights, facing_deg, array.elevation_deg)[0]
     is_ring = not (array.is_planar or array.positions_m) and array.facing_deg is None
@@ -169,14 +169,17 @@ def _file_directions(array: Array, geometry: Geometry, file: CodebookFile) -> Re
 
 def _refuse_transposed(array: Array, geometry: Geometry, file: CodebookFile) -> None:
     """The shape of a square matrix cannot show that it is transposed, but its patterns can."""
-    rows, columns = (
-        find_directions(geometry, each, array.facing_deg or 0, array.elevation_deg)[1].mean()
-        for each in (file.weights, file.weights.T)
+    phases = np.exp(1j * np.angle(file.weights))  # a taper must not count against the rows
+    # Nor must a calibration that is built into every row, which the second of these removes.
+    rows, relative_rows, columns = (
+        1 - find_directions(geometry, each, array.facing_deg or 0, array.elevation_deg)[1].mean()
+        for each in (phases, phases * phases[len(phases) // 2].conj(), phases.T)
     )
-    if columns > 0.9 and 1 - rows > max(0.1, 3 * (1 - columns)):
+    if columns < 0.002 and min(rows, relative_rows) > 0.01:
         raise InputError(
             f"{file.file}: its columns are steered beams and its rows are not, so it looks "
-            "transposed; give one row for each beam (use W.T, or W.' in MATLAB)"
+            "transposed; give one row for each beam (use W.T, or W.' in MATLAB), or if it is "
+            "right, give its azimuths_deg"
         )
 
 
