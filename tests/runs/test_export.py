@@ -96,7 +96,7 @@ def test_each_trigger_has_a_valid_recording_of_what_was_measured(run):
 )
 def test_runs_of_the_first_release_export(tmp_path, frozen, tables):
     testbed.export(FROZEN / frozen, out=tmp_path)
-    assert {file.stem for file in tmp_path.iterdir()} == {"about", "run", *tables}
+    assert {file.stem for file in tmp_path.iterdir()} == {"about", "beams", "run", *tables}
 
 
 def test_nothing_of_a_users_is_overwritten(run, tmp_path):
