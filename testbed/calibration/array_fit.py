@@ -20,7 +20,10 @@ _DEAD_DB = -20
 
 @dataclass(frozen=True)
 class ArrayModel:
-    """Channel n leads to `elements[n]`. `conjugated` means every phase runs backwards."""
+    """All that is fitted apart from the channels' errors: wiring, orientation, coupling, echoes.
+
+    Channel n leads to `elements[n]`. If `conjugated` is set, every phase runs backwards.
+    """
 
     elements: Index
     conjugated: bool = False
@@ -29,13 +32,15 @@ class ArrayModel:
     echoes: tuple[Echo, ...] = ()
 
     def field(self, range_: Range, turns_deg: Real) -> Complex:
-        """Angles x channels."""
+        """Return what each channel would receive if it had no error, as turns x channels."""
         turned = turns_deg + self.orientation_deg
         return range_.field(turned, self.echoes, self.coupling)[:, self.elements]
 
 
 @dataclass(frozen=True)
 class ArrayFit:
+    """The fitted model, each channel's error with its standard deviation, and which are dead."""
+
     model: ArrayModel
     errors: Complex
     error_std: Real
@@ -43,7 +48,11 @@ class ArrayFit:
 
 
 def fit_array(range_: Range, turns_deg: Real, responses: Complex, response_std: Real) -> ArrayFit:
-    """`responses` and their deviations are angles x channels, each row with its own scale."""
+    """Fit the channels' errors and the model to the responses measured at several turns.
+
+    `responses` and their standard deviations are turns x channels. Each row may have its own
+    complex scale.
+    """
     norms = np.linalg.norm(responses, axis=1, keepdims=True)
     fitter = _Fitter(range_, turns_deg, responses / norms, response_std / norms)
     model = ArrayModel(np.arange(responses.shape[1]))
@@ -56,16 +65,19 @@ def fit_array(range_: Range, turns_deg: Real, responses: Complex, response_std: 
 
 
 def _mirrored(model: ArrayModel) -> ArrayModel:
-    """On a ring, coupling is an equal echo on each side, so it can stand in for either one."""
+    """Move the last echo to the other side. On a ring, coupling can make up the difference."""
     *others, (offset_deg, amplitude) = model.echoes
     return replace(model, echoes=(*others, Echo(-offset_deg, -amplitude)))
 
 
 class _Fitter:
     def __init__(self, range_: Range, turns_deg: Real, responses: Complex, std: Real) -> None:
-        self._range, self._turns_deg, self._responses, self._std = range_, turns_deg, responses, std
+        self._range = range_
+        self._turns_deg = turns_deg
+        self._responses = responses
+        self._std = std
         angles, count = responses.shape
-        self._spare = 2 * (angles - 1) * (count - 1)
+        self._spare = 2 * (angles - 1) * (count - 1)  # the degrees of freedom left to the model
         self._noise = float(np.sum(std**2) / angles * (1 - 1 / angles))
 
     def solve(self, model: ArrayModel) -> tuple[Complex, Complex, Complex]:
@@ -106,7 +118,7 @@ class _Fitter:
         _, responses, field = self.solve(model)
         field = field[:, model.elements.argsort()]
         explained = np.abs(responses.T @ field.conj()) ** 2 / np.sum(np.abs(field) ** 2, axis=0)
-        # A nudge towards home, so that dead channels stay there.
+        # Favour the intended wiring a little, so that a dead channel keeps its element.
         explained += 0.02 * explained.max() * np.eye(len(explained))
         trial = replace(model, elements=linear_sum_assignment(explained, maximize=True)[1])
         return self.rewired(trial) if self.cost(trial) < 0.8 * self.cost(model) else model
@@ -128,7 +140,7 @@ class _Fitter:
         return self.cost(model) + float(np.sum(np.abs(self._sizes(model)) ** 2))
 
     def _sizes(self, model: ArrayModel) -> Complex:
-        """Echoes and coupling mimic each other, so each must earn its size."""
+        """A penalty on large echoes and coupling, which could otherwise cancel each other."""
         coupling = [each * 5**far for far, each in enumerate(model.coupling)]
         amounts = np.array([*coupling, *(echo.amplitude for echo in model.echoes)], complex)
         return amounts * np.sqrt(30 * self._noise / self._spare + 1e-8)
@@ -138,7 +150,7 @@ class _Fitter:
         exposure = np.sum(np.abs(field) ** 2, axis=0)
         from_noise = np.sum((self._std * np.abs(field)) ** 2, axis=0) / len(field) / exposure**2
         spare = self._spare - self._unknowns(model)
-        # Whatever the model leaves unexplained counts against it, as do the unknowns it has spent.
+        # The error bars grow with the misfit, and with the number of unknowns that were fitted.
         from_misfit = (
             2 * self.cost(model) / exposure * self._spare**2 / spare**3 if spare > 0 else 0
         )

@@ -10,12 +10,13 @@ from testbed.phy.arrays import Geometry, peak_norm, unit_norm
 
 
 def corrected(table: CalibrationTable, geometry: Geometry, ideal: Complex) -> Complex:
-    """Beams x channels, for the most gain.
+    """Apply a calibration table to ideal weights, and return beams x channels with the most gain.
 
-    A receiver trusts weak channels less. A transmitter does not turn them down, which would only
-    throw their power away.
+    A receiver gives weak channels less weight. A transmitter does not turn them down, because that
+    would only throw their power away.
     """
-    elements, errors = [channel.element for channel in table.channels], table.errors()
+    elements = [channel.element for channel in table.channels]
+    errors = table.errors()
     coupling = coupling_matrix(neighbours_of(geometry), [each.value for each in table.coupling])
     coupled = (ideal @ coupling.conj())[:, elements]
     weights = coupled * errors.conj()

@@ -12,16 +12,22 @@ from numpy.typing import ArrayLike
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Complex, Real
 
-_STARTS, _ROUNDS, _REFINED = 32, 120, 4
+_STARTS = 32
+_ROUNDS = 120
+_REFINED = 4
 _NEWTON_STEPS = 40
-# Of the variance, at the mean power, that grows with a reading: level jitter against plain noise.
+# The shares of a mean reading's variance that may come from level jitter, and not from noise.
 _JITTER_SHARES = (0, 0.15, 0.3, 0.5, 0.7, 0.9)
 _SIGNIFICANT = 9.0  # three standard deviations, squared
 
 
 @dataclass(frozen=True)
 class ElementFit:
-    """`response` is known up to a common phase, so phase errors are about their weighted mean."""
+    """Each element's complex response at one angle, with its standard deviations.
+
+    The responses are known only up to a common phase, so phase errors are about their weighted
+    mean.
+    """
 
     response: Complex
     phase_std_deg: Real
@@ -30,17 +36,18 @@ class ElementFit:
 
 
 def fit_elements(weights: ArrayLike, power: ArrayLike) -> ElementFit:
-    """`weights` is M x N, and `power` is the M linear powers of `weights @ response`.
+    """Find each element's complex response from the powers received with known weights.
 
-    Six readings an element, with random phases, are enough. A constant noise floor in the powers is
-    found and removed.
+    `weights` is M x N, and `power` holds the M linear powers of `weights @ response`. Six readings
+    for each element, with random phases, are enough. A constant noise floor in the powers is found
+    and removed.
     """
     matrix, amplitude = _checked(weights, power)
     return _best_fit(matrix, amplitude, _starts(matrix, amplitude))
 
 
 def refit_elements(weights: Complex, power: Real, start: Complex) -> ElementFit:
-    """As `fit_elements`, from a response that is already nearly right."""
+    """Fit as `fit_elements` does, starting from a response that is already nearly right."""
     return _best_fit(*_checked(weights, power), [start.astype(complex)])
 
 

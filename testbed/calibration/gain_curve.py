@@ -1,4 +1,7 @@
-"""What the gain codes really give. Half of the array is turned down, and beats against the rest."""
+"""Measures the gain and the phase shift that each setting of the gain control really gives.
+
+Half of the array is turned down and rotated in phase, so that it beats against the other half.
+"""
 
 from collections.abc import Sequence
 
@@ -13,6 +16,7 @@ _MAX_STD = 0.07  # of a point, as a share of its amplitude: 0.6 dB and 4 degrees
 
 
 def gain_patterns(response: Complex, levels_db: Sequence[float]) -> Complex:
+    """Return the weights that measure the gain curve at each of `levels_db`."""
     in_phase = np.exp(-1j * np.angle(response))
     lowered = np.isin(np.arange(len(response)), np.abs(response).argsort()[::-2])
     factors = np.outer(10 ** (np.array(levels_db) / 20), _TURNS).reshape(-1, 1)
@@ -20,7 +24,7 @@ def gain_patterns(response: Complex, levels_db: Sequence[float]) -> Complex:
 
 
 def fit_gain_curve(weights: Complex, power: Real, response: Complex) -> tuple[GainPoint, ...]:
-    """Levels that were too weak to measure are left out."""
+    """Fit the readings of `gain_patterns`. Levels too weak to measure are left out."""
     level = np.abs(weights) / np.abs(weights).max(axis=1, keepdims=True)
     lowered = (level < 0.99) & (level > 0)
     asked_db = np.round(20 * np.log10(np.where(lowered, level, 1).min(axis=1)), 2)
@@ -39,7 +43,7 @@ def fit_gain_curve(weights: Complex, power: Real, response: Complex) -> tuple[Ga
 
 
 def _ratio(full: Complex, weak: Complex, amplitude: Real) -> complex | None:
-    """The weak part as it is, over what it was meant to be."""
+    """The weak half's real signal over its intended one, or None if that is too uncertain."""
 
     def errors(values: Real) -> Real:
         return (

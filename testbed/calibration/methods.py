@@ -1,4 +1,4 @@
-"""Ways to measure the elements at one angle: which weights to try, and what to make of them."""
+"""The methods of measuring the elements at one angle: which weights to try, and how to fit them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,15 +9,19 @@ from testbed.calibration.elements import ElementFit, fit_elements, refit_element
 from testbed.core.interfaces import Complex, Real
 
 READINGS_PER_ELEMENT = 6
-_ROTATIONS, _NULL_STATES = 8, 128
+_ROTATIONS = 8
+_NULL_STATES = 128
 
 
 class Method(NamedTuple):
+    """A function that chooses the weights to try, and one that fits the powers read with them."""
+
     patterns: Callable[[int, np.random.Generator], Complex]
     estimate: Callable[[Complex, Real], ElementFit]
 
 
 def coded_patterns(elements: int, rng: np.random.Generator, count: int | None = None) -> Complex:
+    """Return rows of weights with random phases: `count` of them, or six for each element."""
     count = count or max(READINGS_PER_ELEMENT * elements, 24)
     patterns = np.exp(2j * np.pi * rng.random((count, elements)))
     if elements < 4:  # so few can trade their gains unnoticed unless some are turned off
@@ -34,7 +38,11 @@ def _rotating_patterns(elements: int, rng: np.random.Generator) -> Complex:
 
 
 def rotating_response(power: Real) -> Complex:
-    """Takes the root in which the turning element is weaker than the sum of the others."""
+    """Find the elements' responses by the rotating-element method.
+
+    Its equation has two roots. This takes the one in which the rotating element is weaker than the
+    sum of the others.
+    """
     harmonics = np.fft.fft(power.reshape(-1, _ROTATIONS), norm="forward")
     mean, beat = harmonics[:, 0].real, harmonics[:, 1]
     others = np.sqrt((mean + np.sqrt((mean**2 - 4 * np.abs(beat) ** 2).clip(min=0))) / 2)
@@ -51,6 +59,7 @@ def _null_patterns(elements: int, rng: np.random.Generator) -> Complex:
 
 
 def null_response(power: Real) -> Complex:
+    """Find the elements' responses from the phase at which each cancels the one before it."""
     elements = (len(power) + _NULL_STATES) // (_NULL_STATES + 1)
     nulls = power[elements:].reshape(-1, _NULL_STATES).argmin(axis=1)
     steps = np.pi - 2 * np.pi * nulls / _NULL_STATES
@@ -58,7 +67,7 @@ def null_response(power: Real) -> Complex:
 
 
 def _with_error_bars(respond: Callable[[Real], Complex]) -> Callable[[Complex, Real], ElementFit]:
-    """A baseline has none of its own, so they are its distance from a full fit of its readings."""
+    """Give a baseline method error bars: its distance from a full fit of the same readings."""
 
     def estimate(weights: Complex, power: Real) -> ElementFit:
         response = respond(power)

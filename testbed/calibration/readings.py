@@ -12,12 +12,16 @@ from testbed.core.interfaces import Complex, Real
 
 @dataclass
 class Readings:
-    """Angles are degrees that the array has been turned, counter-clockwise."""
+    """A calibration's batches of readings, by their use and by the angle of the array.
+
+    An angle is how many degrees the array has been turned, counter-clockwise.
+    """
 
     batches: dict[tuple[Use, float], list[Powers]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> Self:
+        """Collect the readings among a run's events."""
         readings = cls()
         for event in events:
             if isinstance(event, Powers):
@@ -25,19 +29,22 @@ class Readings:
         return readings
 
     def add(self, batch: Powers) -> None:
+        """Keep one more batch."""
         self.batches.setdefault((batch.use, batch.angle_deg), []).append(batch)
 
     def angles_deg(self, use: Use) -> list[float]:
+        """List the angles that have readings for this use, in the order they were taken."""
         return [angle_deg for each, angle_deg in self.batches if each == use]
 
     def count(self, use: Use, angle_deg: float) -> int:
+        """Return how many readings there are for one use at one angle."""
         return sum(len(batch.power_db) for batch in self.batches.get((use, angle_deg), []))
 
     def __len__(self) -> int:
         return sum(self.count(*key) for key in self.batches)
 
     def at(self, use: Use, angle_deg: float) -> tuple[Complex, Real]:
-        """Weights and linear powers."""
+        """Return the weights and the linear powers for one use at one angle."""
         batches = self.batches[use, angle_deg]
         amplitude = np.concatenate([batch.amplitude for batch in batches])
         phase_deg = np.concatenate([batch.phase_deg for batch in batches])
@@ -46,6 +53,7 @@ class Readings:
 
 
 def batch_of(use: Use, angle_deg: float, weights: Complex, power: Real) -> Powers:
+    """Make the event that records some weights and the linear power received with each row."""
     return Powers(
         use=use,
         angle_deg=angle_deg,

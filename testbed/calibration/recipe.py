@@ -12,6 +12,8 @@ from testbed.core.toml_file import read_toml, validate
 
 
 class Recipe(Section):
+    """How to calibrate: by which method, at how many angles, and how precisely."""
+
     format_version: Literal[1] = 1
     method: Annotated[Literal["coded", "rotating", "null"], AnyCase] = "coded"
     angles: int = between(8, 1, 72)
@@ -30,6 +32,7 @@ class Recipe(Section):
 
 
 def load_recipe(name: str | Path) -> Recipe:
+    """Read a recipe from a file, or one of the shipped ones by its name."""
     shipped = {
         path.stem: path for path in sorted(Path(str(files("testbed.recipes"))).glob("*.toml"))
     }

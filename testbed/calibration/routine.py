@@ -1,4 +1,4 @@
-"""Takes a recipe's readings, leaving out any that an interrupted calibration already has."""
+"""Takes the readings that a recipe asks for, but none that an interrupted calibration has."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -19,18 +19,23 @@ _BATCH = 32
 
 
 class ArrayUnderTest(Protocol):
-    """The array under test, on something that turns it, with a probe that stays put."""
+    """An array that can be turned in front of a fixed probe."""
 
-    def turn_to(self, angle_deg: float) -> None: ...
+    def turn_to(self, angle_deg: float) -> None:
+        """Turn the array to an angle, counter-clockwise from where it started."""
 
     def powers(self, weights: Complex) -> tuple[Complex, Real]:
-        """The weights as they were made, and the power received with each row."""
+        """Return the weights as they were set, and the power received with each row of them."""
 
 
 def planned_angles(
     recipe: Recipe, array: Array, probe_azimuth_deg: float
 ) -> list[tuple[Use, float]]:
-    """Whole degrees, which every turntable can reach. The check lies between two fitted angles."""
+    """List the angles to turn the array to, and whether each is fitted or checks the fit.
+
+    They are whole degrees, which every turntable can reach. The check lies between two fitted
+    angles.
+    """
     if recipe.angles == 1:
         return [("fit", 0.0)]
     if array.sector_deg == 360:
@@ -45,23 +50,28 @@ def planned_angles(
 
 
 def precision_deg(fit: ElementFit) -> float:
-    """The worst phase deviation among the elements that carry the signal at this angle."""
+    """Return the largest standard deviation of phase among the strong elements at one angle."""
     strong = np.abs(fit.response) >= 0.5 * np.percentile(np.abs(fit.response), 90)
     return float(fit.phase_std_deg[strong].max())
 
 
 class Routine:
+    """Carries out a recipe. Each batch of readings is added to `readings` and emitted."""
+
     def __init__(
         self,
         recipe: Recipe,
         elements: int,
-        stand: ArrayUnderTest,
+        array: ArrayUnderTest,
         readings: Readings,
         seed: int,
         emit: Emit,
     ) -> None:
-        self._recipe, self._elements, self._stand = recipe, elements, stand
-        self._readings, self._emit = readings, emit
+        self._recipe = recipe
+        self._elements = elements
+        self._array = array
+        self._readings = readings
+        self._emit = emit
         self._rng = np.random.default_rng([seed, len(readings)])
         self._reversed = np.zeros(elements, bool)
 
@@ -71,6 +81,10 @@ class Routine:
         levels_db: list[float],
         on_angle: Callable[[float], None],
     ) -> None:
+        """Measure at every angle of the plan, and the gain curve at `levels_db` at the first.
+
+        `on_angle` is called before each angle, with the share of the plan that is done.
+        """
         for done, (use, angle_deg) in enumerate(plan):
             on_angle(done / len(plan))
             fit = self.measure(use, angle_deg)
@@ -79,17 +93,19 @@ class Routine:
                 self._take("gain", angle_deg, patterns[self._readings.count("gain", angle_deg) :])
 
     def measure(self, use: Use, angle_deg: float) -> ElementFit | None:
-        """Read until the precision is reached, or the recipe's most readings are spent."""
-        recipe, readings = self._recipe, self._readings
+        """Read at one angle until the phases are precise enough, or the recipe's limit is reached.
+
+        Only the coded method fits as it goes, so the others return None.
+        """
+        recipe = self._recipe
+        readings = self._readings
         patterns = METHODS[recipe.method].patterns(self._elements, self._rng)
         self._take(use, angle_deg, patterns[readings.count(use, angle_deg) :])
         most = recipe.max_readings_per_element * self._elements
         while recipe.method == "coded":
             fit, self._reversed = fit_with_signs(*readings.at(use, angle_deg), self._reversed)
-            count, excess = (
-                readings.count(use, angle_deg),
-                precision_deg(fit) / recipe.precision_deg,
-            )
+            count = readings.count(use, angle_deg)
+            excess = precision_deg(fit) / recipe.precision_deg
             if excess <= 1 or count >= most:
                 return fit
             more = min(round(count * np.clip(excess**2 - 1, 0.3, 1)), most - count)
@@ -98,7 +114,7 @@ class Routine:
 
     def _take(self, use: Use, angle_deg: float, patterns: Complex) -> None:
         for first in range(0, len(patterns), _BATCH):
-            self._stand.turn_to(angle_deg)
-            batch = batch_of(use, angle_deg, *self._stand.powers(patterns[first : first + _BATCH]))
+            self._array.turn_to(angle_deg)
+            batch = batch_of(use, angle_deg, *self._array.powers(patterns[first : first + _BATCH]))
             self._readings.add(batch)
             self._emit(batch)

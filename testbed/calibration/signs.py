@@ -12,11 +12,15 @@ _ROUNDS = 30
 
 
 def as_wired(weights: Complex, reversed_: Mask) -> Complex:
+    """Return the weights that the array really applies, given which channels are reversed."""
     return np.where(reversed_, weights.conj(), weights)
 
 
 def fit_with_signs(weights: Complex, power: Real, reversed_: Mask) -> tuple[ElementFit, Mask]:
-    """Fit, changing the signs that were known so far if that explains the readings much better."""
+    """Fit the elements, and return the fit with the channels whose phase runs backwards.
+
+    `reversed_` is what is known so far. It changes only if that explains the readings much better.
+    """
     fit = fit_elements(as_wired(weights, reversed_), power)
     while fit.residual > _GOOD_RESIDUAL:
         trials = [
@@ -31,7 +35,7 @@ def fit_with_signs(weights: Complex, power: Real, reversed_: Mask) -> tuple[Elem
 
 
 def _suspects(weights: Complex, power: Real, fit: ElementFit) -> list[Mask]:
-    """Let each channel turn both ways at once, and see which way it leans."""
+    """Guess at reversed channels, by fitting each with both signs at once."""
     both, count = np.hstack([weights, weights.conj()]), weights.shape[1]
     inverse, field = np.linalg.pinv(both), weights @ fit.response
     for _ in range(_ROUNDS):

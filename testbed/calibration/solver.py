@@ -1,4 +1,4 @@
-"""From readings to a table's contents, and whether it can be trusted."""
+"""Fits a calibration's readings, and decides whether the result can be trusted."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,20 +27,22 @@ _ROOM = "put absorber over the reflecting surfaces, bring the probe closer or na
 
 @dataclass(frozen=True)
 class Solution:
-    """`fields` are the table's fitted entries. It is trustworthy if `failures` is empty."""
+    """The fitted entries of a table, and the reasons not to trust them, if there are any."""
 
     fields: dict[str, Any]
     failures: list[str]
 
 
 def solve(readings: Readings, range_: Range, recipe: Recipe, connectors: list[str]) -> Solution:
+    """Fit the elements at each angle, then the whole array, and then its gain curve."""
     fits, reversed_ = _fit_each_angle(readings, recipe.method, len(connectors))
     angles_deg = readings.angles_deg("fit")
     responses = np.array([fits["fit", angle].response for angle in angles_deg])
     deviations = np.array([fits["fit", angle].response_std for angle in angles_deg])
     turns_deg = np.array(angles_deg)
     array = fit_array(range_, turns_deg, responses, deviations)
-    model, channels = array.model, _channels(array, range_, turns_deg, reversed_, connectors)
+    model = array.model
+    channels = _channels(array, range_, turns_deg, reversed_, connectors)
     losses_db = {key: _loss_db(array, range_, key[1], fit) for key, fit in fits.items()}
     checks_db = [loss for (use, _), loss in losses_db.items() if use == "check"]
     curve: tuple[GainPoint, ...] = ()
@@ -53,11 +55,11 @@ def solve(readings: Readings, range_: Range, recipe: Recipe, connectors: list[st
         if len(angles_deg) >= MIN_ANGLES
         else None,
         "check_loss_db": round(max(checks_db), 3) if checks_db else None,
-        "coupling": [Phasor.words(each) for each in model.coupling],
+        "coupling": [Phasor.fields_of(each) for each in model.coupling],
         "echoes": [
             {
                 "offset_deg": round((echo.offset_deg + 180) % 360 - 180, 2),
-                **Phasor.words(echo.amplitude),
+                **Phasor.fields_of(echo.amplitude),
             }
             for echo in model.echoes
         ],
@@ -102,7 +104,8 @@ def _loss_db(array: ArrayFit, range_: Range, angle_deg: float, fit: ElementFit) 
 def _channels(
     array: ArrayFit, range_: Range, turns_deg: Real, reversed_: Mask, connectors: list[str]
 ) -> list[Channel]:
-    model, errors = array.model, array.errors
+    model = array.model
+    errors = array.errors
     faced = range_.faces_probe(turns_deg + model.orientation_deg)[model.elements] >= _SEEN_COSINE
     std = array.error_std / np.sqrt(2) / (np.abs(errors) + 1e-30)
     ok = faced & ~array.dead & (np.degrees(std) < _UNOBSERVED_STD_DEG)
@@ -120,7 +123,7 @@ def _channels(
                 "phase_sign": -1 if reversed_[number] != model.conjugated else 1,
                 "gain_std_db": round(float(20 * np.log10(1 + std[number])), 3),
                 "phase_std_deg": round(float(np.degrees(std[number])), 2),
-                **Phasor.words(complex(errors[number])),
+                **Phasor.fields_of(complex(errors[number])),
             }
         channels.append(Channel(connector=connector, element=int(model.elements[number]), **entry))
     return channels
@@ -143,10 +146,10 @@ def _room_failures(
     echo_db = _echoes_db(array.model, range_, turns_deg)
     if echo_db > _MAX_ECHO_DB:
         failures.append(f"the room's echoes are {echo_db:+.1f} dB against the direct path: {_ROOM}")
-    elif (doubt_db := _coupling_doubt_db(array.model, range_)) > recipe.max_loss_db:
+    elif (risk_db := _coupling_risk_db(array.model, range_)) > recipe.max_loss_db:
         failures.append(
             f"an echo from beside the probe cannot be told from coupling, which may cost "
-            f"{doubt_db:.1f} dB: {_ROOM}"
+            f"{risk_db:.1f} dB: {_ROOM}"
         )
     if abs(array.model.orientation_deg) > _MAX_ORIENTATION_DEG:
         failures.append(
@@ -176,15 +179,15 @@ def _echoes_db(model: ArrayModel, range_: Range, turns_deg: Real) -> float:
     return float(10 * np.log10(powers.sum() + 1e-9))
 
 
-def _coupling_doubt_db(model: ArrayModel, range_: Range) -> float:
-    """What beams would lose if the echoes one or two elements round a ring were really coupling."""
+def _coupling_risk_db(model: ArrayModel, range_: Range) -> float:
+    """What beams would lose if echoes from one or two elements round a ring were coupling."""
     radii = np.linalg.norm(range_.geometry.positions, axis=1)
     if not model.coupling or np.ptp(radii) > 0.05 * radii.max():
         return 0
-    doubtful = max(abs(model.coupling[-1]) ** 2 - abs(model.coupling[0]) ** 2 / 4, 0)
-    doubtful *= len(model.coupling) > 1
+    ambiguous = max(abs(model.coupling[-1]) ** 2 - abs(model.coupling[0]) ** 2 / 4, 0)
+    ambiguous *= len(model.coupling) > 1
     for offset_deg, amplitude in model.echoes:
         elements_round = abs((offset_deg + 180) % 360 - 180) * len(radii) / 360
         miss = min(abs(elements_round - 1), abs(elements_round - 2))
-        doubtful += abs(amplitude) ** 2 * np.exp(-((miss / 0.35) ** 2))
-    return float(10 * np.log10(1 + 2 * doubtful))
+        ambiguous += abs(amplitude) ** 2 * np.exp(-((miss / 0.35) ** 2))
+    return float(10 * np.log10(1 + 2 * ambiguous))

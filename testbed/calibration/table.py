@@ -1,4 +1,4 @@
-"""A calibration table: a TOML file that says what it is for and how well it is known."""
+"""Calibration tables: TOML files of each channel's error, and of the board that they are for."""
 
 import cmath
 import math
@@ -28,11 +28,14 @@ _FREQUENCY_TOLERANCE = 1e-4
 
 
 class Phasor(Section):
+    """A complex factor, written as a gain and a phase."""
+
     gain_db: float = Field(ge=-200, le=60)
     phase_deg: float
 
     @classmethod
-    def words(cls, value: complex) -> dict[str, float]:
+    def fields_of(cls, value: complex) -> dict[str, float]:
+        """Return the rounded `gain_db` and `phase_deg` of a complex number."""
         gain_db = 20 * math.log10(max(abs(value), 1e-9))
         return {
             "gain_db": round(gain_db, 3),
@@ -41,21 +44,26 @@ class Phasor(Section):
 
     @property
     def value(self) -> complex:
+        """The factor as a complex number."""
         return cmath.rect(10 ** (self.gain_db / 20), math.radians(self.phase_deg))
 
 
 class RoomEcho(Phasor):
+    """An echo that the calibration found, `offset_deg` in azimuth from the probe."""
+
     offset_deg: float
 
 
 class GainPoint(Section):
+    """What the gain control really gives when it is asked for `asked_db`."""
+
     asked_db: float = Field(ge=-100, le=0)
     made_db: float = Field(ge=-120, le=20)
     phase_deg: float
 
 
 class Channel(Section):
-    """One output of the beamformer, in the order of the elements that it should lead to."""
+    """One channel of the beamformer and its error. Channel n should lead to element n."""
 
     connector: str
     state: Literal["ok", "dead", "unobserved"]
@@ -75,13 +83,15 @@ class Channel(Section):
 
     @property
     def error(self) -> complex:
-        """0 if dead, and no correction if unobserved."""
+        """The channel's complex gain. It is 0 if the channel is dead, and 1 if it is unobserved."""
         if self.state != "ok" or self.gain_db is None or self.phase_deg is None:
             return complex(self.state != "dead")
         return Phasor(gain_db=self.gain_db, phase_deg=self.phase_deg).value
 
 
 class CalibrationTable(Section):
+    """One array's calibration. docs/calibration.md describes the fields."""
+
     format_version: Literal[1, 2]
     serial: str
     carrier_hz: float
@@ -114,15 +124,19 @@ class CalibrationTable(Section):
 
     @property
     def is_reversed(self) -> bool:
+        """Whether the phase of every working channel runs backwards."""
         return all(each.phase_sign < 0 for each in self.channels if each.state == "ok")
 
     def errors(self) -> Complex:
+        """Return each channel's complex gain."""
         return np.array([channel.error for channel in self.channels])
 
     def room(self) -> list[Echo]:
+        """Return the echoes of the room in which the array was calibrated."""
         return [Echo(echo.offset_deg, echo.value) for echo in self.echoes]
 
     def problems(self) -> list[str]:
+        """Describe each channel that is dead, unobserved, swapped or sign-reversed."""
         found = []
         if all_reversed := self.is_reversed:
             found.append(
@@ -142,6 +156,7 @@ class CalibrationTable(Section):
 
 
 def save_table(file: Path, table: CalibrationTable) -> None:
+    """Write a table as TOML, so that a crash cannot leave half of it."""
     heading = "# Each channel's gain and phase are its own error, against the array's mean.\n"
     write_atomically(
         file, (heading + tomli_w.dumps(table.model_dump(mode="json", exclude_none=True))).encode()
@@ -149,11 +164,15 @@ def save_table(file: Path, table: CalibrationTable) -> None:
 
 
 def load_table(file: Path, bench: Bench, node: Node) -> CalibrationTable:
-    """A table that suits the bench's frequency and array. The caller checks its serial."""
+    """Read a table, and refuse it unless it suits the node's carrier, geometry and wiring.
+
+    The caller checks the serial number, which is known only once the board is open.
+    """
     again = f"make one with `testbed calibrate BENCH --node {node}`"
     remedy = f"{again}, or remove {node}.calibration.table"
     table = validate(CalibrationTable, file, read_toml(file, file, remedy, FORMAT_VERSION))
-    station, carrier_hz = bench.station(node), bench.signal.carrier_hz
+    station = bench.station(node)
+    carrier_hz = bench.signal.carrier_hz
     if not math.isclose(table.carrier_hz, carrier_hz, rel_tol=_FREQUENCY_TOLERANCE):
         raise bad_value(
             file, "carrier_hz", table.carrier_hz, f"{bench.source} is at {carrier_hz:g}, so {again}"
@@ -172,8 +191,9 @@ def load_table(file: Path, bench: Bench, node: Node) -> CalibrationTable:
 
 
 def connectors(bench: Bench, node: Node) -> list[str]:
-    """As they are printed on ADI's boards, where channels count from 1."""
-    station, side = bench.station(node), "TX" if node == "bs" else "RX"
+    """Name each element's connector as ADI's boards print it, with channels counted from 1."""
+    station = bench.station(node)
+    side = "TX" if node == "bs" else "RX"
     if not station.has_board or station.board.driver != "adar1000":
         return [f"{side}{number + 1}" for number in range(station.array.elements)]
     named = {

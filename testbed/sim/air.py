@@ -39,36 +39,46 @@ class _Step(NamedTuple):
 
 
 class Air:
+    """The simulated channel, sample by sample, with the arrays' errors and the clocks' offsets."""
+
     def __init__(self, bench: config.Bench, world: World) -> None:
-        self._sim, self._world, self._moves = bench.sim, world, 0
+        self._sim = bench.sim
+        self._world = world
+        self._moves = 0
         arrays = bench.bs.array, bench.ms.array
         self._bs, self._ms = (Geometry.of(array, bench.signal.carrier_hz) for array in arrays)
         self.errors = {node: array_errors(bench, node) for node in NODES}
         self._carrier_hz = bench.signal.carrier_hz
         self._bs_clock = 1 + 1e-6 * bench.sim.bs_clock_ppm
         self._ms_clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
-        self._burst, self._heard, self._unpacked = ssb.burst(bench.signal.cell_id), b"", b""
+        self._burst = ssb.burst(bench.signal.cell_id)
+        self._heard = b""
+        self._unpacked = b""
         self._emission: Emission | None = None
         self._paths: Paths | None = None
         self._step: _Step | None = None
         self._spectra: Complex | None = None  # of each path, in this step
 
     def hear(self, packed: bytes) -> None:
-        """Take the BS's packed emission, or no bytes when it is silent."""
+        """Take what the BS now radiates as packed bytes, which are empty when it is silent."""
         self._heard = packed
 
     def radiate(self, emission: Emission | None) -> None:
+        """Set what the BS now radiates, or None when it is silent."""
         before, self._emission = self._emission, emission
         if not (emission and before and emission.differs_only_in_steering(before)):
             self._spectra = None
 
     def probe_s(self, count: int, rate_hz: float) -> float:
-        """How long a capture takes, in whole BS samples. Captures that far apart share FFTs."""
+        """Return how long a capture of `count` samples takes, rounded up to whole BS samples.
+
+        Captures that are whole samples apart can share their FFTs.
+        """
         duration_s = max(self._sim.probe_s, self._sim.switch_s + count / rate_hz)
         return math.ceil(duration_s * rate_hz * self._bs_clock) / (rate_hz * self._bs_clock)
 
     def receive(self, radio: RadioSettings, weights: Complex, time_s: float, count: int) -> Complex:
-        """The noiseless output of the MS's array, scaled so that its noise has unit variance."""
+        """Return the noiseless output of the MS's array, on a scale where its noise has power 1."""
         if (packed := self._heard) != self._unpacked:
             self._unpacked = packed
             self.radiate(Emission.unpack(packed, self._burst) if packed else None)

@@ -1,4 +1,4 @@
-"""What is wrong with a simulated or emulated array, and what calibration has to find."""
+"""The errors of a simulated or emulated array, which calibration has to find."""
 
 import numpy as np
 
@@ -13,12 +13,12 @@ _GAIN_PHASE_AT_DB = -30
 
 
 def virtual_serial(bench: Bench, node: Node) -> str:
-    """The seed draws the errors, so another seed is another board."""
+    """Return a simulated board's serial number. Each seed draws other errors, so it is in it."""
     return f"virtual-{node}-seed-{bench.seed}"
 
 
 def array_errors(bench: Bench, node: Node) -> Complex:
-    """Elements x channels: coupling between the elements, then each one's gain and phase error."""
+    """Draw a node's errors as elements x channels: coupling, then each channel's gain and phase."""
     sim, array = bench.sim, bench.station(node).array
     rng = generator(bench.seed, Stream.ELEMENTS, NODES.index(node))
     spreads = [[sim.gain_error_db], [sim.phase_error_deg]]
@@ -36,7 +36,7 @@ def array_errors(bench: Bench, node: Node) -> Complex:
 
 
 def through_gain_stage(asked: Complex, sim: Sim) -> Complex:
-    """A gain control gives more or fewer dB than it is asked for, and turns the phase too."""
+    """Return the weights that an imperfect gain control makes: other in level, and turned too."""
     if not (sim.gain_curve_error or sim.gain_phase_deg):
         return asked
     level_db = 20 * np.log10(np.abs(asked) + 1e-9)
