@@ -7,7 +7,7 @@ import numpy as np
 from testbed.bench import hardware
 from testbed.core.board_config import NODES
 from testbed.drivers import libiio
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy import ssb
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.codebook import Codebook

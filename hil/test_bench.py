@@ -9,7 +9,7 @@ from testbed.core.bench_file import change_bench
 from testbed.core.board_config import NODES
 from testbed.core.devices import Stager
 from testbed.drivers.adar1000_registers import RAM_BEAMS
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 
 _RAM_TOLERANCE = 0.15  # of the strongest beam's amplitude
 _KERNEL_BLOCKS = 4

@@ -14,7 +14,7 @@ from testbed.drivers.adar1000_bus import Write, open_bus
 from testbed.drivers.adar1000_registers import SCRATCH
 from testbed.drivers.bridge import Bridge
 from testbed.nodes.sampler import LONGEST_ROW
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.codebook import Codebook
 

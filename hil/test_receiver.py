@@ -11,7 +11,7 @@ from hil.nodes import open_phy
 from testbed.core.board_config import NODES
 from testbed.core.emulator_config import Emulator
 from testbed.emulator.cascade import Cascade
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy.noise import QUANTISATION
 
 _STOCK_LOWEST_HZ = 325e6

@@ -10,7 +10,7 @@ from testbed.bench import hardware
 from testbed.core.events import Fault, Probes
 from testbed.link.messages import Start
 from testbed.nodes.base_station import BaseStation
-from testbed.nodes.terms import radio_settings, terms_of
+from testbed.nodes.shared_settings import radio_settings, shared_settings
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.codebook import Codebook
 from testbed.phy.tracking import Tracker
@@ -34,7 +34,7 @@ class Pair:
         self.codebook = Codebook.of(bench.ms.array, bench.signal.carrier_hz).weights
         self.ms_array.load(self.codebook)
         self.tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
-        assert not self.station.handle("ms", Start(terms=terms_of(bench))).refusal
+        assert not self.station.handle("ms", Start(terms=shared_settings(bench))).refusal
 
     def snr_db(self, beam=None):
         if beam is not None:

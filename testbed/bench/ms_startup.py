@@ -19,8 +19,8 @@ from testbed.nodes.gain import Gain
 from testbed.nodes.mobile import Mobile
 from testbed.nodes.remote_bs import RemoteBs
 from testbed.nodes.sampler import Sampler
+from testbed.nodes.shared_settings import radio_settings
 from testbed.nodes.stored_beams import load_codebook
-from testbed.nodes.terms import radio_settings
 from testbed.nodes.timed_sampler import TimedSampler
 from testbed.phy.codebook import Codebook
 

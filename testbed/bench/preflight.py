@@ -9,7 +9,7 @@ from testbed.core.errors import bad_value, complaint
 from testbed.drivers import catalogue
 from testbed.drivers.base import Driver, Problem, RadioDriver
 from testbed.drivers.limits import option_problems, radio_problems, with_options
-from testbed.nodes.terms import ONE_RADIO_TWICE
+from testbed.nodes.shared_settings import ONE_RADIO_TWICE
 
 _FINDERS: dict[str, Callable[[Station], type[Driver] | None]] = {
     "radio": catalogue.radio_driver,

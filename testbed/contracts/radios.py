@@ -18,7 +18,7 @@ from testbed.core.config import Bench
 from testbed.core.devices import Radio, RadioSettings, Receiver, Transmitter
 from testbed.core.interfaces import Complex
 from testbed.drivers.base import RadioDriver
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy import ssb
 from testbed.phy.burst_meter import CAPTURE
 

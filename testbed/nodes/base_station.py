@@ -12,9 +12,9 @@ from testbed.core.devices import Device, Stager, SteerableArray, Transmitter, ta
 from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.core.readings import NO_BEAM
 from testbed.link.messages import DONE, Answer, Command, Start, from_weights, to_weights
+from testbed.nodes.shared_settings import first_difference, radio_settings, shared_settings
 from testbed.nodes.silence import at_once
 from testbed.nodes.stored_beams import load_codebook
-from testbed.nodes.terms import first_difference, radio_settings, terms_of
 from testbed.nodes.weights import for_channels
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
@@ -35,7 +35,7 @@ class BaseStation:
         wall_s: Callable[[], float] = time.monotonic,
     ) -> None:
         self._radio, self._array, self._wall_s = radio, array, wall_s
-        self._terms, self._silence_s = terms_of(bench), bench.link.silence_s
+        self._terms, self._silence_s = shared_settings(bench), bench.link.silence_s
         self._burst = ssb.burst(bench.signal.cell_id)[None]
         self._client: str | None = None
         self._beam: int | None = None

@@ -18,7 +18,7 @@ from testbed.link.messages import (
     from_weights,
     to_weights,
 )
-from testbed.nodes.terms import ONE_RADIO_TWICE, require_agreement, terms_of
+from testbed.nodes.shared_settings import ONE_RADIO_TWICE, require_agreement, shared_settings
 
 _RETRY_S = 0.05
 
@@ -32,7 +32,7 @@ class RemoteBs:
         self.heed_off = heed_off  # raises if `testbed off` has been run on this computer
         self._bench = bench
         self._link = link
-        self._terms = terms_of(bench)
+        self._terms = shared_settings(bench)
         self._own_weights = Apply(weights=[])  # the command that puts it on NO_BEAM
         self._beam: int | None = None
         self._asked: int | None = None

@@ -19,8 +19,8 @@ from testbed.core.errors import BusyError, LinkError, TestbedError, bad_value
 from testbed.drivers.locks import Claims, InUseError
 from testbed.link.client import Client
 from testbed.link.messages import Stop
+from testbed.nodes.shared_settings import ONE_RADIO_TWICE, radio_settings
 from testbed.nodes.stored_beams import require_beam_count
-from testbed.nodes.terms import ONE_RADIO_TWICE, radio_settings
 from testbed.phy.codebook import Codebook
 
 

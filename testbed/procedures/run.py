@@ -14,7 +14,7 @@ from testbed.bench.models import ModelFiles
 from testbed.bench.session import Session
 from testbed.core.config import Bench
 from testbed.core.events import Emit, ignore
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.recovery.timings import Timings
 from testbed.runs.scores import Scoreboard
 from testbed.runs.trigger_iq import TriggerIq

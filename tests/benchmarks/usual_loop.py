@@ -10,7 +10,7 @@ from testbed.bench import hardware
 from testbed.core.events import Probes
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Reading
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy import ssb
 from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.codebook import Codebook

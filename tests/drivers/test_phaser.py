@@ -10,7 +10,7 @@ from testbed.bench.preflight import problems
 from testbed.core.bench_file import change_bench
 from testbed.core.errors import DeviceError
 from testbed.emulator import used
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from tests.boards import QUICK, STILL, Saboteur, assert_same_map, open_pair
 
 AHEAD = 7

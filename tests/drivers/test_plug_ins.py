@@ -15,7 +15,7 @@ import testbed
 from testbed.bench import hardware
 from testbed.core.bench_file import change_bench
 from testbed.nodes.gain import Gain
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from tests.benches import bs_thread, wait_for
 from tests.boards import BEST, STILL
 from tests.commands import child_of, saved, sweeping

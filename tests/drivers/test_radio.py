@@ -14,7 +14,7 @@ from testbed.core.bench_file import change_bench
 from testbed.core.devices import RadioSettings
 from testbed.core.errors import BusyError, DeviceError, InputError, TestbedError
 from testbed.drivers import libiio
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 from testbed.phy import ssb
 from tests.boards import QUICK, STILL, USB, open_pair
 

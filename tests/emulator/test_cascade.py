@@ -7,7 +7,7 @@ import pytest
 
 from testbed.bench import hardware
 from testbed.nodes.contrast import noise_powers
-from testbed.nodes.terms import radio_settings
+from testbed.nodes.shared_settings import radio_settings
 
 
 @pytest.mark.parametrize(

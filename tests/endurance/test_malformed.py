@@ -15,7 +15,7 @@ from testbed.emulator.adar1000 import RX, TX
 from testbed.link.client import Client
 from testbed.link.keys import load_keys, make_keys
 from testbed.link.messages import Select, Start
-from testbed.nodes.terms import terms_of
+from testbed.nodes.shared_settings import shared_settings
 from tests.benches import bs_thread
 from tests.boards import SERIAL, STILL, open_pair
 from tests.endurance.size import IS_FULL
@@ -88,7 +88,7 @@ def test_the_bs(emulate):
             assert not reply["answer"].get("refusal")
 
         first = 1
-        ask(1, Start(terms=terms_of(boards.bench)))
+        ask(1, Start(terms=shared_settings(boards.bench)))
         ask(2, Select(beam=3))
         before = state(boards)
         for first in range(3, COUNT + COUNT // BATCH + 3, BATCH + 1):
@@ -106,7 +106,7 @@ def test_a_client_without_the_key_cannot_make_the_boards_transmit(emulate, tmp_p
         emulate("uca8", {"link.keys": tmp_path / "ours"}),
         load_keys(tmp_path / "ours", "ms"),
     )
-    start = Start(terms=terms_of(boards.bench))
+    start = Start(terms=shared_settings(boards.bench))
     with bs_thread(boards.bench) as address:
         for keys in (None, load_keys(tmp_path / "theirs", "ms")._replace(peer=ours.peer)):
             with closing(Client(address, 0.3, keys)) as client, pytest.raises(LinkError):

@@ -7,7 +7,7 @@ from testbed.core.errors import SwitchedOffError
 from testbed.link.messages import Select, Start, Stop
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray
-from testbed.nodes.terms import terms_of
+from testbed.nodes.shared_settings import shared_settings
 from testbed.phy import ssb
 from testbed.phy.codebook import Codebook
 from testbed.sim.devices import SimArray, SimTransmitter
@@ -15,7 +15,7 @@ from testbed.sim.emission import Emission
 from tests.benches import bench_with
 
 BENCH = bench_with()
-START = Start(terms=terms_of(BENCH))
+START = Start(terms=shared_settings(BENCH))
 
 
 @pytest.mark.parametrize("beamforming", ["analog", "digital"])

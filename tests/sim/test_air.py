@@ -8,7 +8,7 @@ import pytest
 
 from testbed.bench.backends.sim import SimBackend
 from testbed.link.messages import Start
-from testbed.nodes.terms import radio_settings, terms_of
+from testbed.nodes.shared_settings import radio_settings, shared_settings
 from testbed.phy import ssb
 from testbed.phy.acquisition import find_pss
 from tests.benches import bench_with, path_gain, trace_arrays, trace_bench
@@ -26,7 +26,7 @@ def listening(folder, snr_db, changes=None, delay_s=0.0):
     arrays = trace_arrays([path_gain(snr_db, 1)] * 2, delay_s=delay_s)
     bench = trace_bench(folder, arrays, LONE_ELEMENTS | (changes or {}))
     station, emission = SimBackend(bench).base_station()
-    station.handle("ms", Start(terms=terms_of(bench)))
+    station.handle("ms", Start(terms=shared_settings(bench)))
     ms = mobile_of(bench)
     ms.air.hear(emission())
     ms.array.apply(np.ones(1, complex))

@@ -16,8 +16,8 @@ from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Clock
 from testbed.drivers.locks import Claims
+from testbed.nodes.shared_settings import ONE_RADIO_TWICE
 from testbed.nodes.stored_beams import no_weights_error
-from testbed.nodes.terms import ONE_RADIO_TWICE
 
 if TYPE_CHECKING:  # `off` starts sooner without these
     from testbed.link.keys import Keys

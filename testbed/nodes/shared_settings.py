@@ -15,7 +15,7 @@ ONE_RADIO_TWICE = (
 _CODEBOOK = "the fingerprint of bs.array's geometry and codebook"
 
 
-def terms_of(bench: Bench) -> Terms:
+def shared_settings(bench: Bench) -> Terms:
     """Return the settings that both nodes must share, under the names that errors give them."""
     signal = bench.signal
     array = bench.bs.array
