@@ -8,6 +8,7 @@ import pytest
 import testbed
 from testbed.calibration.table import load_table
 from testbed.core.bench_file import change_bench
+from testbed.predictor.sweep_log import read_sweep_log
 from testbed.report.digest import Digest
 from testbed.report.follower import follow
 from tests.arrays import beam_losses_db
@@ -100,3 +101,39 @@ def test_model_and_table_version_2_still_work_together(tmp_path):
         bench, schemes="lstm", model=FROZEN / "run-2/model.safetensors", out=tmp_path
     )
     assert result["schemes"]["lstm"]["triggers"] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("check-1", "still matches"),
+        ("pattern-1", "Polar plots"),
+        ("sweep-1-emulated", "/lab/ms-table.toml"),
+    ],
+)
+def test_runs_of_version_1_on_boards_are_reported_without_their_tables(tmp_path, name, words):
+    page = testbed.write_report(FROZEN / name, tmp_path / "report.html").read_text()
+    assert ("Emulated" in page, words in page) == (True, True)
+    assert testbed.export(FROZEN / name, out=tmp_path / "export")["files"]
+
+
+def test_an_interrupted_calibration_of_version_1_resumes(tmp_path):
+    bench, cut = testbed.load_bench("uca8"), FROZEN / "calibration-1-aborted"
+    result = testbed.calibrate(bench, "ms", resume=cut, out=tmp_path)
+    before, after = (
+        [event for event in testbed.open_run(folder).events() if event.kind == "powers"]
+        for folder in (cut, tmp_path)
+    )
+    assert (len(before), after[:2], result["problems"]) == (2, before, [])
+
+
+def test_exported_sweep_logs_of_version_1_agree():
+    (table,), (arrays,) = (
+        read_sweep_log(FROZEN / f"export-1/sweeps.{ending}") for ending in ("csv", "npz")
+    )
+    assert arrays.shape == (12, 16, 16)
+    assert table == pytest.approx(arrays, abs=0.01)
+
+
+def test_a_trigger_recording_of_version_1_holds_the_bss_cell():
+    assert testbed.detect(FROZEN / "iq-1/trigger-000001.sigmf-meta")["cells"][0]["pci"] == 1
