@@ -37,7 +37,7 @@ FRAME_US = 7  # what a step takes besides its wait
 _LAST_SPI_BYTE = 6
 
 
-class Bridge:
+class RequestHandler:
     """Answers requests, with the hardware that it is given.
 
     `transfer(select, level, sent)` sends a frame with that select line at that level, and gives the

@@ -11,7 +11,7 @@ from binascii import hexlify
 import machine
 import micropython
 import rp2
-from bridge import CYCLES_PER_US, FRAME_US, MAX_LINE, Bridge
+from bridge import CYCLES_PER_US, FRAME_US, MAX_LINE, RequestHandler
 from machine import Pin
 
 SCK, MOSI, MISO = 2, 3, 4
@@ -130,7 +130,7 @@ def transfer(select: int, level: int, sent: bytes) -> int:
 
 
 serial = hexlify(machine.unique_id()).decode()
-bridge = Bridge(serial, len(selects), transfer, outputs, sequencer, time)
+bridge = RequestHandler(serial, len(selects), transfer, outputs, sequencer, time)
 micropython.kbd_intr(-1)  # a garbled byte must not pass for Ctrl-C
 while line := sys.stdin.buffer.readline(MAX_LINE + 2):
     if line.strip() == b"exit to the REPL":

@@ -29,7 +29,7 @@ _SUPPLY, _LOCK_DETECT, _READBACK = 1, 6, 15  # what MUXOUT can show
 _POLL_S = 0.01
 
 
-class Synthesiser:
+class EmulatedSynthesiser:
     """A PLL that makes a mixer's LO, and locks only within `locks_hz`.
 
     Its ramps are not emulated: while one is on, or it is out of lock, there is no usable LO.

@@ -1,9 +1,16 @@
 """The Linux host of an array: its ADAR1000s, its pins, and the Phaser's synthesiser and monitor."""
 
 from testbed.emulator.adar1000_kernel import KernelDriver
-from testbed.emulator.adf4159 import Synthesiser
+from testbed.emulator.adf4159 import EmulatedSynthesiser
 from testbed.emulator.array_board import ArrayBoard
-from testbed.emulator.iio import Attribute, Context, IioChannel, IioDevice, constant, parse_integer
+from testbed.emulator.iio import (
+    Attribute,
+    IioChannel,
+    IioContext,
+    IioDevice,
+    constant,
+    parse_integer,
+)
 from testbed.phy.phaser import PHASER_TX_PIN
 
 _PHASER_PINS = "DIV_S0 RX_LOAD TR DIV_S1 DIV_S2 DIV_MR VCTRL_1 VCTRL_2 TX_SW BURST"
@@ -12,7 +19,7 @@ _PHASER_PINS = "DIV_S0 RX_LOAD TR DIV_S1 DIV_S2 DIV_MR VCTRL_1 VCTRL_2 TX_SW BUR
 class ArrayHost:
     """The IIO devices of an array's host. One with a synthesiser also has the Phaser's pins."""
 
-    def __init__(self, board: ArrayBoard | None, synthesiser: Synthesiser | None) -> None:
+    def __init__(self, board: ArrayBoard | None, synthesiser: EmulatedSynthesiser | None) -> None:
         self._board = board
         self.synthesiser = synthesiser
         self._pins_without_board: dict[str, int] = {}
@@ -22,7 +29,7 @@ class ArrayHost:
         """Whether the LO reaches the Phaser's transmit mixer."""
         return bool(self._levels().get(PHASER_TX_PIN.lower()))
 
-    def context(self) -> Context:
+    def context(self) -> IioContext:
         """Build the IIO context that the host serves."""
         board = self._board
         devices = []
@@ -36,7 +43,7 @@ class ArrayHost:
                 devices.append(driver.device(chip.label))
             labels += [name.upper() for name in board.pins if name.upper() not in labels]
         devices += [self._pins(labels)] if labels else []
-        return Context({"hw_carrier": "Emulated array host"}, devices)
+        return IioContext({"hw_carrier": "Emulated array host"}, devices)
 
     def _levels(self) -> dict[str, int]:
         return self._board.pins if self._board else self._pins_without_board

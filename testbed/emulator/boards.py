@@ -48,14 +48,28 @@ class EmulatedBoards:
         self._shared = SharedTime(self.clock)
         self._links = tempfile.TemporaryDirectory(prefix="testbed-ports-")
         self._ether = Ether(bench, self.world)
-        self._captures = Captures(bench, self._ether, self._shared)
+        self._captures = Captures(
+            bench.emulator, bench.sim.switch_s, bench.seed, self._ether, self._shared
+        )
         self.air, links = self._ether.air, Path(self._links.name)
         self.nodes = {
-            node: EmulatedNode(bench, node, self._renderer(node), self._shared, links)
+            node: EmulatedNode(
+                node,
+                bench.station(node),
+                bench.emulator,
+                bench.sim,
+                bench.signal.carrier_hz,
+                self._renderer(node),
+                self._shared,
+                links,
+            )
             for node in NODES
         }
         self.ports: dict[str, Iiod | SerialPort] = self.nodes["bs"].ports | self.nodes["ms"].ports
-        self._motors = Motors(bench, self.world.axes, self._shared, links, hurries=clock is None)
+        motors = {name: getattr(bench, name) for name in self.world.axes}
+        self._motors = Motors(
+            motors, bench.emulator, self.world.axes, self._shared, links, hurries=clock is None
+        )
         self.ports |= self._motors.ports
         self.uris = {name: port.uri for name, port in self.ports.items()}
         self.bench = change_bench(bench, self._pointers(bench))
@@ -145,7 +159,7 @@ class EmulatedBoards:
             changes[f"{name}.radio.serial"] = node.serial
             changes[f"{name}.board.uri"] = self.uris.get(f"{name}_array")
             changes[f"{name}.board.serial"] = virtual_serial(bench, name)
-            changes |= self.world.survey(bench, name)
+            changes |= self.world.survey(name, node.station.calibration)
         for motor in self.world.axes:
             changes[f"{motor}.port"] = self.uris[motor].removeprefix("serial:")
         return changes

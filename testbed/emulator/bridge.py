@@ -99,7 +99,7 @@ class BridgeFirmware:
         """Restart the firmware, and the array with it."""
         self._board.power_on()
         pins = [(name, partial(self._board.set_pin, name)) for name in _PINS]
-        self._bridge = _FIRMWARE["Bridge"](
+        self._bridge = _FIRMWARE["RequestHandler"](
             self._serial, _SELECTS, self._transfer, pins, self._sequencer, self.timer
         )
         self._board.timeline = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.core.config import Bench
+from testbed.core.emulator_config import Emulator
 from testbed.core.interfaces import Real
 from testbed.emulator.ether import Ether
 from testbed.emulator.node import EmulatedNode
@@ -19,12 +19,14 @@ class Captures:
     time that their transfer takes.
     """
 
-    def __init__(self, bench: Bench, ether: Ether, shared: SharedTime) -> None:
-        self._settings = bench.emulator
-        self._switch_s = bench.sim.switch_s
+    def __init__(
+        self, settings: Emulator, switch_s: float, seed: int, ether: Ether, shared: SharedTime
+    ) -> None:
+        self._settings = settings
+        self._switch_s = switch_s
         self._ether = ether
         self._shared = shared
-        self._rng = np.random.default_rng(bench.seed)
+        self._rng = np.random.default_rng(seed)
 
     def take(
         self, bs: EmulatedNode, node: EmulatedNode, faults: Faults, paths: list[int], count: int

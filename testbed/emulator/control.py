@@ -6,10 +6,10 @@ from typing import Any
 
 from testbed.core.errors import InputError
 from testbed.emulator.boards import EmulatedBoards
-from testbed.emulator.iio import Attribute, Context, IioDevice, refuse
+from testbed.emulator.iio import Attribute, IioContext, IioDevice, refuse
 
 
-def control_context(boards: EmulatedBoards) -> Context:
+def control_context(boards: EmulatedBoards) -> IioContext:
     """Build an IIO context with the attributes `inject`, `transmitting` and `damage`."""
 
     def inject(text: str) -> None:
@@ -34,4 +34,4 @@ def control_context(boards: EmulatedBoards) -> Context:
         "transmitting": Attribute(lambda: json.dumps(boards.transmitting)),
         "damage": Attribute(lambda: json.dumps(boards.damage[:8])),
     }
-    return Context({}, [IioDevice("emulator", [], attributes)])
+    return IioContext({}, [IioDevice("emulator", [], attributes)])

@@ -45,8 +45,15 @@ class Ether:
         self._noise = generator(bench.seed, Stream.NOISE)
         self._intruders = Intruders(bench.signal.cell_id, np.random.default_rng(bench.seed))
         self._own = OwnSignal(bench.emulator.own_tx_loss_db)
-        hb100_hz = bench.emulator.hb100_hz
-        self._hb100 = Hb100(bench, hb100_hz, self.air.errors["ms"]) if hb100_hz else None
+        self._hb100 = None
+        if hb100_hz := bench.emulator.hb100_hz:
+            self._hb100 = Hb100(
+                hb100_hz,
+                bench.emulator.hb100_azimuth_deg,
+                bench.ms.array,
+                self.air.errors["ms"],
+                bench.sim.ms_clock_ppm,
+            )
         self._sent_key: object = None
         self._steering_key: object = None
         self._sent: tuple[RadioSettings, list[int], Complex] | None = None

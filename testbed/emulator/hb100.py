@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testbed.core.config import Bench
+from testbed.core.array_config import Array
 from testbed.core.devices import RadioSettings
 from testbed.core.interfaces import Complex
 from testbed.emulator.passband import filter_gain
@@ -14,12 +14,19 @@ _LEVEL_DB = 56  # at an isotropic element, on the simulator's scale
 class Hb100:
     """A tone source that turns with the MS's array. Nothing in the scene blocks or reflects it."""
 
-    def __init__(self, bench: Bench, frequency_hz: float, errors: Complex) -> None:
-        geometry = Geometry.of(bench.ms.array, frequency_hz)
-        response = geometry.response(bench.emulator.hb100_azimuth_deg) @ errors
+    def __init__(
+        self,
+        frequency_hz: float,
+        azimuth_deg: float,
+        array: Array,
+        errors: Complex,
+        clock_ppm: float,
+    ) -> None:
+        geometry = Geometry.of(array, frequency_hz)
+        response = geometry.response(azimuth_deg) @ errors
         self._at_channels = response * 10 ** (_LEVEL_DB / 20)
         self._frequency_hz = frequency_hz
-        self._clock = 1 + 1e-6 * bench.sim.ms_clock_ppm
+        self._clock = 1 + 1e-6 * clock_ppm
 
     def receive(
         self,

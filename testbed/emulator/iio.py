@@ -157,7 +157,7 @@ class IioDevice:
 
 
 @dataclass
-class Context:
+class IioContext:
     """The devices that one board serves, and the `facts` (context attributes) that describe it."""
 
     facts: dict[str, str]

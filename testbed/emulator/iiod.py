@@ -9,7 +9,7 @@ from contextlib import suppress
 from io import BufferedReader
 
 from testbed.core.emulator_config import Emulator
-from testbed.emulator.iio import Context, IioDevice, IioStream, parse_integer, refuse
+from testbed.emulator.iio import IioContext, IioDevice, IioStream, parse_integer, refuse
 from testbed.emulator.port import Faults, SharedTime
 
 _MAX_LINE = 1024
@@ -29,7 +29,7 @@ class Iiod:
 
     def __init__(
         self,
-        power_on: Callable[[], Context],
+        power_on: Callable[[], IioContext],
         shared: SharedTime,
         latency: Emulator,
         one_client: bool = False,

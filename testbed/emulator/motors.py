@@ -3,8 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from testbed.core.config import Bench
+from testbed.core.emulator_config import Emulator
 from testbed.core.interfaces import Clock
+from testbed.core.positioner_config import PositionerConfig
 from testbed.emulator.grbl import GrblFirmware
 from testbed.emulator.grbl_machine import Machine
 from testbed.emulator.gs232 import Gs232Firmware
@@ -22,19 +23,25 @@ class Motors:
     """
 
     def __init__(
-        self, bench: Bench, axes: dict[str, Axis], shared: SharedTime, links: Path, hurries: bool
+        self,
+        motors: dict[str, PositionerConfig],
+        settings: Emulator,
+        axes: dict[str, Axis],
+        shared: SharedTime,
+        links: Path,
+        hurries: bool,
     ) -> None:
         self.ports: dict[str, SerialPort] = {}
         self._lock = shared.lock
         self._grbls = dict[str, GrblFirmware]()
         for name, axis in axes.items():
-            motor = getattr(bench, name)
+            motor = motors[name]
             firmware: Firmware = Gs232Firmware(axis, shared.clock)
             if motor.driver == "grbl":
-                machine = Machine(axis, motor, bench.emulator.grbl)
+                machine = Machine(axis, motor, settings.grbl)
                 firmware = self._grbls[name] = GrblFirmware(machine, shared.clock)
             hurry = partial(_let_move, axis, shared.clock) if hurries else None
-            self.ports[name] = SerialPort(firmware, links / name, shared, bench.emulator, hurry)
+            self.ports[name] = SerialPort(firmware, links / name, shared, settings, hurry)
 
     @property
     def damage(self) -> list[str]:

@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from testbed.core.board_config import Node
-from testbed.core.config import Bench
+from testbed.core.config import Station
+from testbed.core.emulator_config import Emulator
 from testbed.core.interfaces import Complex
+from testbed.core.sim_config import Sim
 from testbed.emulator import used
 from testbed.emulator.adar1000 import ChipSide
 from testbed.emulator.adc_core import Render
-from testbed.emulator.adf4159 import Synthesiser
+from testbed.emulator.adf4159 import EmulatedSynthesiser
 from testbed.emulator.array_board import ArrayBoard, Live
 from testbed.emulator.array_host import ArrayHost
 from testbed.emulator.bridge import BridgeFirmware
-from testbed.emulator.iio import Context
+from testbed.emulator.iio import IioContext
 from testbed.emulator.iiod import Iiod
 from testbed.emulator.port import SharedTime
 from testbed.emulator.radio import EmulatedRadio
@@ -28,44 +30,52 @@ class EmulatedNode:
     """The radio, array and synthesiser of one node. `ports` holds their servers by name."""
 
     def __init__(
-        self, bench: Bench, node: Node, render: Render, shared: SharedTime, links: Path
+        self,
+        node: Node,
+        station: Station,
+        settings: Emulator,
+        sim: Sim,
+        carrier_hz: float,
+        render: Render,
+        shared: SharedTime,
+        links: Path,
     ) -> None:
-        self.station = station = bench.station(node)
+        self.station = station
         self.serial = f"emulated{secrets.token_hex(12)}"
         self.drift_ppm = 0.0
         self._render = render
-        self._carrier_hz = bench.signal.carrier_hz
-        self._sim = bench.sim
+        self._carrier_hz = carrier_hz
+        self._sim = sim
         self._node = node
         self._shared = shared
-        self._is_unlocked = bench.emulator.radio_range == "unlocked"
+        self._is_unlocked = settings.radio_range == "unlocked"
         plan = station.converter
         self._pll_plan = plan if plan and plan.synthesiser == "adf4159" else None
         self.board: ArrayBoard | None = None
         if station.has_board:
-            self.board = ArrayBoard(f"{node}_array", station, bench.emulator, shared.lock)
+            self.board = ArrayBoard(f"{node}_array", station, settings, shared.lock)
         self._host = ArrayHost(None, None)
         radio = station.radio
         is_on_usb = radio.uri.startswith("usb:") if radio.uri else bool(radio.serial)
         self.ports: dict[str, Iiod | SerialPort] = {
-            f"{node}_radio": Iiod(self._power_radio, shared, bench.emulator, one_client=is_on_usb)
+            f"{node}_radio": Iiod(self._power_radio, shared, settings, one_client=is_on_usb)
         }
         self.bridge: BridgeFirmware | None = None
         self._bridge_port: SerialPort | None = None
         if self.board and station.board.serial_port is not None:
-            self.bridge = BridgeFirmware(self.board, shared.clock, bench.emulator)
+            self.bridge = BridgeFirmware(self.board, shared.clock, settings)
             link = links / f"{node}_array"
-            self._bridge_port = SerialPort(self.bridge, link, shared, bench.emulator)
+            self._bridge_port = SerialPort(self.bridge, link, shared, settings)
             # A list is run at once, but must not be reported done before its capture is made.
             self._bridge_port.hold_replies(self._has_list, self._forget_list)
             self.ports[f"{node}_array"] = self._bridge_port
         elif self.board or self._pll_plan:
-            self.ports[f"{node}_array"] = Iiod(self._power_host, shared, bench.emulator)
-        if bench.emulator.start == "used":
+            self.ports[f"{node}_array"] = Iiod(self._power_host, shared, settings)
+        if settings.start == "used":
             self._leave_used()
 
     @property
-    def synthesiser(self) -> Synthesiser | None:
+    def synthesiser(self) -> EmulatedSynthesiser | None:
         """The PLL that makes the mixer's LO, if the node has one."""
         return self._host.synthesiser
 
@@ -136,17 +146,17 @@ class EmulatedNode:
             return made * np.float32((count / len(used)) ** -0.5)
         return np.array([channel == path for channel in channels[:count]], np.complex64)
 
-    def _power_radio(self) -> Context:
+    def _power_radio(self) -> IioContext:
         highest = max(self.station.radio.channels)
         paths = 1 if highest == 0 else 2 if highest == 1 else 4
         self.radio = EmulatedRadio(self.serial, paths, self._is_unlocked, self._render)
         return self.radio.context()
 
-    def _power_host(self) -> Context:
+    def _power_host(self) -> IioContext:
         synthesiser = None
         if plan := self._pll_plan:
             low_hz, high_hz = lo_range_hz(plan, self.station.board)
-            synthesiser = Synthesiser(
+            synthesiser = EmulatedSynthesiser(
                 (low_hz / plan.lo_divider, high_hz / plan.lo_divider),
                 lambda: self.ports[f"{self._node}_array"].faults,
                 self._shared,

@@ -13,8 +13,8 @@ from testbed.emulator.dac_core import DacCore
 from testbed.emulator.iio import (
     Attribute,
     Attributes,
-    Context,
     IioChannel,
+    IioContext,
     IioDevice,
     parse_decimal,
     refuse,
@@ -76,7 +76,7 @@ class EmulatedRadio:
         sent = self.at_converters() + np.float32(_LO_LEAKAGE)
         return sent * np.array(gains, np.float32)[:, None]
 
-    def context(self) -> Context:
+    def context(self) -> IioContext:
         """Build the IIO context that the radio serves."""
         lanes = range(2 * self.paths)
         rx = self._rx
@@ -109,7 +109,7 @@ class EmulatedRadio:
             devices.append(self.chips[1].device("ad9361-phy-B", partial(self._rssi_db, 1)))
             devices += [IioDevice("cf-ad9361-dds-core-B", tones[8:]), IioDevice("cf-ad9361-B", [])]
             facts["hw_model"] = "Emulated FMCOMMS5"
-        return Context(facts, devices)
+        return IioContext(facts, devices)
 
     def _chip_rate_hz(self) -> int:
         return self.chips[0].rate_hz

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from testbed.emulator.iio import Context
+from testbed.emulator.iio import IioContext
 from testbed.emulator.radio import EmulatedRadio
 
 # A device, a place on it in iiod's words, and what is written there.
@@ -51,7 +51,7 @@ ON_A_PHASER: list[Write] = [
 ]
 
 
-def apply_writes(context: Context, writes: Iterable[Write]) -> None:
+def apply_writes(context: IioContext, writes: Iterable[Write]) -> None:
     """Write attributes directly, as an earlier client would have."""
     devices = {device.name: device for device in context.devices}
     for device, place, text in writes:

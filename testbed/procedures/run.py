@@ -66,6 +66,6 @@ def run(
 
 def _keep_iq(bench: Bench, session: Session) -> None:
     radio, origin = radio_settings(bench, bench.ms.rx_gain_db), session.labels()["origin"]
-    keeper = TriggerIq(bench, radio, session.journal.folder, origin)
+    keeper = TriggerIq(bench.experiment.keep_iq, radio, session.journal.folder, origin)
     session.mobile.on_captures = keeper.keep
     session.emit.consumers.append(keeper)

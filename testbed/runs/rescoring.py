@@ -27,7 +27,7 @@ class Rescoring:
     def __init__(self, manifest: Manifest, bench: Bench) -> None:
         self.board = Scoreboard(bench)
         self._manifest = manifest
-        self._bench = bench
+        self._probe_s = bench.sim.probe_s
         self._is_old = manifest.format_version == 1
         self._is_old_replay = self._is_old and manifest.is_replay
         self._phase_end_s: float | None = None
@@ -78,7 +78,6 @@ class Rescoring:
 
     def _upgraded(self, event: Event) -> Iterator[Event]:
         """Add what format 1 left out: pauses, ends of episodes, and the time a replay takes."""
-        probe_s = self._bench.sim.probe_s
         match event:
             case PhaseStarted():
                 if self._phase_end_s is not None:
@@ -89,11 +88,11 @@ class Rescoring:
                 self._searched_s = 0
             case Probes(purpose="upkeep"):
                 count = len(event.ms)
-                each_s = self.board.current.probe_s or probe_s
+                each_s = self.board.current.probe_s or self._probe_s
                 at_s = event.time_s[0]
                 yield Paused(time_s=at_s, took_s=count * each_s, purpose="upkeep", probes=count)
             case Resolved() if self._is_old_replay:
-                self._searched_s = event.probes * probe_s
+                self._searched_s = event.probes * self._probe_s
                 event = event.model_copy(update={"probing_s": self._searched_s})
             case Established() if self._is_old_replay:
                 # Only the time down is wanted: the stored scores have what the readings gave.
@@ -107,9 +106,9 @@ class Rescoring:
             "events"
         ]
         per_s = upkeep / (score["scored_s"] or 1)
-        outage = min(stored["outage"] + (score["outage"] or 0) + per_s * self._bench.sim.probe_s, 1)
+        outage = min(stored["outage"] + (score["outage"] or 0) + per_s * self._probe_s, 1)
         left = (1 - outage) / (1 - stored["outage"]) if outage < 1 else 0
         means = {"outage": outage, "mean_se": stored["mean_se"] * left}
         means |= {"background_probes_per_s": per_s} | {key: stored[key] for key in _FROM_READINGS}
         kept = {key: each for key, each in score["intervals"].items() if key not in means}
-        return score | means | {"probe_s": self._bench.sim.probe_s, "intervals": kept}
+        return score | means | {"probe_s": self._probe_s, "intervals": kept}

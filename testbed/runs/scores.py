@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter
+from functools import partial
 from itertools import combinations
 from typing import Any, get_args
 
@@ -18,6 +19,7 @@ from testbed.core.events import (
     Probes,
     Resolved,
 )
+from testbed.core.experiment_config import TriggerConfig
 from testbed.core.interfaces import Real
 from testbed.phy.budget import front_end_w
 from testbed.runs import intervals
@@ -37,12 +39,12 @@ Score = dict[str, Any]
 
 
 class Tally:
-    """An event consumer that scores one scheme."""
+    """An event consumer that scores one scheme. `power_w` is what the MS draws while it probes."""
 
-    def __init__(self, bench: config.Bench) -> None:
-        self.service = Service(bench.trigger, bench.experiment.monitor_s)
+    def __init__(self, trigger: TriggerConfig, monitor_s: float, power_w: float) -> None:
+        self.service = Service(trigger, monitor_s)
         self.resolved: list[Resolved] = []
-        self._power_w = front_end_w(bench.ms.array.elements, bench.experiment.pa_mw)
+        self._power_w = power_w
         self._resolved_at_s = array("d")
         # For each purpose: the scored time and the probes of each pause.
         self._pauses = {purpose: (array("d"), array("d")) for purpose in ("upkeep", "search")}
@@ -170,9 +172,10 @@ class Scoreboard:
     """
 
     def __init__(self, bench: config.Bench) -> None:
-        self.mode_one = self.current = Tally(bench)
+        power_w = front_end_w(bench.ms.array.elements, bench.experiment.pa_mw)
+        self._new_tally = partial(Tally, bench.trigger, bench.experiment.monitor_s, power_w)
+        self.mode_one = self.current = self._new_tally()
         self.tallies: dict[str, Tally] = {}
-        self._bench = bench
         self._is_scoring = True
 
     def __call__(self, event: Event) -> None:
@@ -180,7 +183,7 @@ class Scoreboard:
         if isinstance(event, PhaseStarted):
             self.finish()
             if event.mode == 2:  # on hardware, a scheme has several turns
-                self.current = self.tallies.setdefault(event.scheme, Tally(self._bench))
+                self.current = self.tallies.setdefault(event.scheme, self._new_tally())
             else:
                 self.current = self.mode_one
         if isinstance(event, PhaseStarted | PhaseEnded):

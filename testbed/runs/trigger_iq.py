@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from testbed.core.config import Bench
 from testbed.core.devices import RadioSettings
 from testbed.core.events import EpisodeStarted, Established, Event, Paused, PhaseStarted, Resolved
 from testbed.core.interfaces import Complex
@@ -23,15 +22,16 @@ class _Capture(NamedTuple):
 class TriggerIq:
     """An event consumer that writes one recording for each trigger, after its search has ended.
 
-    The MS hands it every capture through `keep`.
+    The MS hands it every capture through `keep`. A recording holds up to `keep_iq` captures
+    from before the trigger, and as many from its search.
     """
 
-    def __init__(self, bench: Bench, radio: RadioSettings, folder: Path, origin: str) -> None:
-        self._bench = bench
+    def __init__(self, keep_iq: int, radio: RadioSettings, folder: Path, origin: str) -> None:
+        self._keep_iq = keep_iq
         self._radio = radio
         self._folder = folder
         self._origin = origin
-        self._before = deque[_Capture](maxlen=bench.experiment.keep_iq)
+        self._before = deque[_Capture](maxlen=keep_iq)
         self._after: list[_Capture] = []
         self._count = 0
         self._phase = ""
@@ -43,7 +43,7 @@ class TriggerIq:
         if purpose == "monitor" and not self._after:
             self._before.append(_Capture(purpose, readings[0], captures[0], gain_db))
         elif purpose in ("search", "sweep") and self._before:
-            room = self._bench.experiment.keep_iq - len(self._after)
+            room = self._keep_iq - len(self._after)
             for reading, samples in zip(readings[:room], captures, strict=False):
                 self._after.append(_Capture(purpose, reading, samples, gain_db))
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from testbed.core.config import Bench
 from testbed.core.readings import Pair, Reading
 from testbed.phy.ssb import FFT_SIZE, LENGTH
 from testbed.sim.devices import NOISE_DBFS
@@ -22,10 +21,10 @@ class Estimator:
     have noise of their own.
     """
 
-    def __init__(self, bench: Bench, stretch: int, adds_noise: bool = True) -> None:
-        self._rng = generator(bench.seed, Stream.NOISE, stretch)
+    def __init__(self, rx_gain_db: float, seed: int, stretch: int, adds_noise: bool = True) -> None:
+        self._rng = generator(seed, Stream.NOISE, stretch)
         self._spread = float(adds_noise)
-        self._noise_dbfs = NOISE_DBFS + bench.ms.rx_gain_db + 10 * math.log10(LENGTH / FFT_SIZE)
+        self._noise_dbfs = NOISE_DBFS + rx_gain_db + 10 * math.log10(LENGTH / FFT_SIZE)
         self._floor = _FLOOR * adds_noise
         self._normal = self._normals()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbed.core.bench_file import change_bench
 from testbed.core.board_config import NODES, Node
-from testbed.core.config import Bench
+from testbed.core.config import Bench, Calibration
 from testbed.core.errors import bad_value
 from testbed.phy.budget import LIGHT_M_S
 from testbed.sim.clustered import ClusteredScene
@@ -47,10 +47,10 @@ class World:
             return self._by_hand_deg[node]
         return float(self.axes["turntable"].at(time_s)) / self._turntable.scale
 
-    def survey(self, bench: Bench, node: Node) -> dict[str, object]:
+    def survey(self, node: Node, given: Calibration) -> dict[str, object]:
         """Measure the other node's direction and distance, as a user would with a tape.
 
-        Return them as changes to the calibration settings that the bench leaves unset.
+        Return them as changes to the calibration settings that `given` leaves unset.
         """
         paths = self.scene.paths(0)
         direct = 0, 0 if paths.is_near else int(np.abs(paths.gain[0]).argmax())
@@ -64,7 +64,6 @@ class World:
             "probe_elevation_deg": np.clip(angles[1][direct], -80, 80),
             "probe_distance_m": paths.delay_s[direct] * LIGHT_M_S if paths.is_near else 1e5,
         }
-        given = bench.station(node).calibration
         return {
             f"{node}.calibration.{key}": round(float(value), 3)
             for key, value in measured.items()

@@ -17,7 +17,7 @@ from testbed.phy.layout import Layout
 from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
 from testbed.report.score_tables import LEADING
-from testbed.runs.scores import Tally
+from testbed.runs.scores import Scoreboard
 from tests.benchmarks.seeds import means, titles
 from tests.benchmarks.timing import LATENCY, scratch, table
 from tests.benchmarks.usual_loop import usual_loop
@@ -25,7 +25,7 @@ from tests.boards import SERIAL
 
 
 def on_the_usual_loop(bench, name, model):
-    backend, tally, events = backend_of(bench), Tally(bench), []
+    backend, tally, events = backend_of(bench), Scoreboard(bench).current, []
     learn_s, hold_s = backend.durations_s()
     outbox, setup = Outbox(tally, events.append), Setup.of(bench, None)
     (entrant,) = line_up(name, bench.experiment, "benchmark", "scheme", model=model).entrants

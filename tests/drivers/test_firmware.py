@@ -37,7 +37,7 @@ def test_frames_are_timed_with_every_select_line_high(interpreter):
 @given(st.integers(0, 21), st.integers(0, 255))
 def test_no_damaged_request_reaches_a_pin(place, byte):
     touched = []
-    bridge = runpy.run_path(str(FIRMWARE / "bridge.py"))["Bridge"](
+    bridge = runpy.run_path(str(FIRMWARE / "bridge.py"))["RequestHandler"](
         "x", 4, lambda *frame: touched.append(frame) or 0, [("pin", touched.append)], Mock(), None
     )
     whole = sealed(b"0001T00082803").strip()

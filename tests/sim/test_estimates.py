@@ -13,7 +13,8 @@ from tests.signals import repeating
 
 @pytest.mark.parametrize("true_db", [-40, -9, -7, -3, 7, 25])
 def test_a_replayed_reading_is_spread_and_missed_as_one_from_samples_is(rng, true_db):
-    tracker, estimator = Tracker(7, 12), Estimator(bench_with(), 0)
+    bench = bench_with()
+    tracker, estimator = Tracker(7, 12), Estimator(bench.ms.rx_gain_db, bench.seed, 0)
     tracker.measure(np.array([repeating(rng, CAPTURE, 7, 20, 3.3) for _ in range(63)]))
     rows = [[repeating(rng, CAPTURE, 7, true_db, 3.3) for _ in range(8)] for _ in range(40)]
     measured = [each for row in rows for each in tracker.measure(np.array(row))]

@@ -68,7 +68,9 @@ class Replay:
         self._time_s = step * self._step_s
 
     def _play(self, steps: range, is_held: bool) -> None:
-        self._estimator = Estimator(self._bench, steps.start, not self._maps.is_measured)
+        self._estimator = Estimator(
+            self._bench.ms.rx_gain_db, self._bench.seed, steps.start, not self._maps.is_measured
+        )
         self._step, self._end = steps.start, steps.stop
         self._is_held = self._is_opening = is_held
         self.shortfall_db = {}

@@ -75,7 +75,7 @@ class SceneBackend(RadioBackend):
 
     @override
     def survey(self, node: Node) -> dict[str, object]:
-        return self.world.survey(self.bench, node)
+        return self.world.survey(node, self.bench.station(node).calibration)
 
     @override
     def turn_array(self, node: Node, angle_deg: float) -> None:
