@@ -178,14 +178,15 @@ class LinkExperiment:
             return
         bench, backend, session = self._bench, self._backend, self._session
         clock, prober = backend.clock, session.prober
-        if bench.rail:
+        rail = bench.rail if "rail" in session.positioners else None  # a replay moves no motor
+        if rail:
             self._return_rail()
         prober.join()
         start_s, end_s = backend.begin_phase(
             clock.now_s() if start_s is None else start_s, length_s
         )
         session.emit(PhaseStarted(mode=mode, scheme=name, time_s=start_s, end_s=end_s))
-        link_clock = Shuttle(bench.rail, session, clock) if bench.rail else clock
+        link_clock = Shuttle(rail, session, clock) if rail else clock
         layout = self._factory.layout
         holder = LinkHolder(
             bench, layout, prober, scheme, link_clock, session.emit, prober.watch, mode
@@ -196,7 +197,7 @@ class LinkExperiment:
             if has_enough():
                 break
         prober.leave()  # so the BS is silent while a model trains or a rail returns
-        if bench.rail and bench.rail.homing == "none":  # the next command takes its place for 0
+        if rail and rail.homing == "none":  # the next command takes its place for 0
             self._return_rail()
         if backend.has_radios and not session.mobile.has_heard:
             remedy = session.mobile.diagnosis.silence_remedy()
