@@ -26,6 +26,7 @@ LATENCIES = {"attribute_s": 1e-3, "serial_s": 1e-3, "buffer_s": 2.6e-3, "radio_b
 
 
 def emulated_bench(name, has_latency):
+    """Load the bench that `name` describes, as in "hosts-stock-usb-used-120kHz-amplified"."""
     boards, *chosen = name.split("-")
     profile, changes = (BOARDS | LARGE_BOARDS)[boards]
     for choices, choice in zip(CHOICES, chosen, strict=True):

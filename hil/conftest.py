@@ -16,11 +16,13 @@ FIGURES = pytest.StashKey[Figures]()
 
 
 def pytest_addoption(parser):
+    """Add `--bench` and `--every-bench`."""
     parser.addoption("--bench", metavar="FILE", help="a hardware bench file; this transmits")
     parser.addoption("--every-bench", action="store_true", help="all emulated benches, not three")
 
 
 def pytest_configure(config):
+    """Refuse a `--bench` that these tests cannot drive, before any of them starts."""
     if file := config.getoption("--bench", None):
         if config.getoption("numprocesses", None):
             raise pytest.UsageError("one bench takes one check at a time, so remove -n")
@@ -34,6 +36,7 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    """Run each test on the given bench, or on each emulated one."""
     if "bench" in metafunc.fixturenames:
         option = metafunc.config.getoption
         names = EVERY if option("--every-bench", False) else COVERING
@@ -41,6 +44,7 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_terminal_summary(terminalreporter, config):
+    """Print the figures, and write the settings that make the emulator match them."""
     if (figures := config.stash.get(FIGURES, None)) and figures.rows:
         terminalreporter.section("figures")
         terminalreporter.line("\n".join(figures.table()))
@@ -51,6 +55,7 @@ def pytest_terminal_summary(terminalreporter, config):
 
 @pytest.fixture
 def bench_and_clock(request, name):
+    """Give a `hardware` bench and its clock, starting emulated boards if it needs them."""
     if request.config.getoption("--bench", None):
         given = testbed.load_bench(name)
     else:
@@ -66,23 +71,26 @@ def bench_and_clock(request, name):
 
 @pytest.fixture
 def bench(bench_and_clock):
+    """Give the `hardware` bench under test."""
     return bench_and_clock[0]
 
 
 @pytest.fixture
 def now_s(bench_and_clock):
-    """Real time, or the scene's on boards started here, which this computer's load cannot move."""
+    """Give real time, or on boards started here the scene's, which a busy computer cannot move."""
     return bench_and_clock[1]
 
 
 @pytest.fixture
 def nodes(bench, figures):  # `figures` goes first: it opens the radios, and USB takes one client
+    """Give both nodes' opened drivers."""
     with open_nodes(bench) as opened:
         yield opened
 
 
 @pytest.fixture
 def figures(request, bench):
+    """Give the table that measured figures are added to."""
     figures = request.config.stash.get(FIGURES, None)
     if figures is None:
         return Figures()

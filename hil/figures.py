@@ -13,13 +13,18 @@ ASSUMED = Emulator().model_dump() | LATENCIES
 
 
 class Figure(NamedTuple):
+    """One row of the table: what was found, beside what we assume."""
+
     name: str
     found: float | str
     assumed: float | str | None
 
 
 class Figures:
-    """`origin` is "measured" only if no board was emulated. `settings` are a bench file's."""
+    """Collects figures, and the bench-file `settings` that follow from them.
+
+    `origin` is "measured" only if no board was emulated.
+    """
 
     def __init__(self):
         self.origin = "emulated"
@@ -27,10 +32,11 @@ class Figures:
         self.settings = {}
 
     def add(self, name, found, assumed=None):
+        """Add a row to the table."""
         self.rows.append(Figure(name, found, assumed))
 
     def add_setting(self, key, found, assumed):
-        """`key` is dotted, as in ms.board.phase_sign."""
+        """Add a row that is also a setting. `key` is dotted, as in ms.board.phase_sign."""
         found = float(f"{found:.3g}") if isinstance(found, float) else found
         self.add(key, found, assumed)
         *parents, last = key.split(".")
@@ -40,13 +46,14 @@ class Figures:
         table[last] = found
 
     def add_emulator_setting(self, key, found):
-        """A number beyond the emulator's range becomes the nearest that it takes."""
+        """Add a setting of `[emulator]`. A number beyond its range becomes the nearest allowed."""
         if not isinstance(found, str):
             low, high = Emulator.model_fields[key].metadata
             found = float(min(max(found, low.ge), high.le))
         self.add_setting(f"emulator.{key}", found, ASSUMED[key])
 
     def table(self):
+        """Return the table's lines, with a heading."""
         rows = [("figure", "assumed", self.origin)]
         rows += [(each.name, _shown(each.assumed), _shown(each.found)) for each in self.rows]
         width = max(len(name) for name, _, _ in rows)

@@ -18,12 +18,14 @@ STRONG_DB = 10
 
 
 class Nodes:
-    """The BS is silent until `aim`. No calibration table is applied."""
+    """Both nodes' radios and arrays, with no calibration table. The BS is silent until `aim`."""
 
     def __init__(self, bench, stack):
         self.bench = bench
         self.discards = 0  # captures to drop after each change of beam in a scan
-        self.radios, self.arrays, self.codebooks = {}, {}, {}
+        self.radios = {}
+        self.arrays = {}
+        self.codebooks = {}
         for node, gain_db in (("bs", bench.bs.tx_gain_db), ("ms", bench.ms.rx_gain_db)):
             self.radios[node], self.arrays[node] = hardware.open_node(bench, node, stack)
             self.radios[node].configure(radio_settings(bench, gain_db))
@@ -33,16 +35,18 @@ class Nodes:
         self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
 
     def measure(self):
+        """Take one capture, and measure the PSS in it."""
         return self._tracker.measure(self.radios["ms"].capture(CAPTURE)[None])[0]
 
     def snr_db(self, ms=None):
+        """Measure the SNR, on MS beam `ms` if given. It is `UNHEARD_DB` if there is no PSS."""
         if ms is not None:
             self.arrays["ms"].select(ms)
         snr_db = self.measure().snr_db
         return UNHEARD_DB if snr_db is None else snr_db
 
     def powers(self, set_beam, beams):
-        """The PSS's power after `set_beam` on each of `beams`."""
+        """Call `set_beam` on each of `beams`, and return the PSS's power after each."""
         powers = []
         for beam in beams:
             self._change(set_beam, beam)
@@ -86,11 +90,13 @@ class Nodes:
 
 @contextmanager
 def open_nodes(bench):
+    """Open both nodes, and silence them at the end."""
     with ExitStack() as stack:
         yield Nodes(bench, stack)
 
 
 def adar1000_nodes(bench):
+    """List the nodes whose arrays are made of ADAR1000s."""
     stations = {node: bench.station(node) for node in NODES}
     return [n for n, each in stations.items() if each.has_board and each.board.driver == "adar1000"]
 
@@ -102,7 +108,7 @@ def _radio_identity(bench, node):
 
 @contextmanager
 def open_phy(bench, node):
-    """A radio's AD936x as libiio has it, without our driver."""
+    """Give a radio's AD936x as libiio has it, without our driver."""
     context = libiio.open_context(_radio_identity(bench, node)["uri"], bench.device_timeout_s)
     try:
         yield context.find_device("ad9361-phy")
@@ -111,5 +117,6 @@ def open_phy(bench, node):
 
 
 def origin_of(bench):
+    """Return "measured" if both radios are real, and otherwise "emulated"."""
     origins = {_radio_identity(bench, node)["origin"] for node in NODES}
     return "measured" if origins == {"measured"} else "emulated"

@@ -1,4 +1,4 @@
-"""That the boards do what the drivers count on. Keep people out of the link while this runs."""
+"""Checks that the boards do what the drivers count on. Keep people out of the link meanwhile."""
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ _KERNEL_BLOCKS = 4
 
 
 def test_identity(bench):
+    """`doctor` passes, and reaches every board."""
     checks = testbed.doctor(bench)["checks"]
     assert [check for check in checks if not check["ok"]] == []
     boards = [f"{node}_radio" for node in NODES] + [f"{n}_array" for n in adar1000_nodes(bench)]
@@ -32,6 +33,7 @@ def test_registers(nodes):
 
 
 def test_temperature(nodes, figures):
+    """Each ADAR1000 reports a temperature that a working chip could have."""
     if not (with_chips := adar1000_nodes(nodes.bench)):
         pytest.skip("this bench has no ADAR1000")
     for node in with_chips:
@@ -43,6 +45,7 @@ def test_temperature(nodes, figures):
 
 
 def test_noise_floor(nodes, figures):
+    """The noise follows the gain, leaves room for a signal, and holds no PSS."""
     nodes.arrays["ms"].select(0)
     gain_db = nodes.bench.ms.rx_gain_db
     lower_dbfs, floor_dbfs = (_noise_dbfs(nodes, each) for each in (max(gain_db - 10, 0), gain_db))
@@ -96,6 +99,7 @@ def _ram_mismatch(nodes, node):
 
 
 def test_stale_buffer_depth(nodes, figures):
+    """No capture holds samples from before a change of beam."""
     nodes.discards = _KERNEL_BLOCKS  # the beams must be found even if captures are stale
     best, worst = nodes.best_and_worst()
     array, codebook, depths = nodes.arrays["ms"], nodes.codebooks["ms"], []

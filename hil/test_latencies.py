@@ -24,7 +24,7 @@ _SDO_OFF = bytes(4)  # a frame that changes nothing
 
 
 def median_s(now_s, work, repeats=21):
-    """The first call is not timed, because it may connect or make a buffer."""
+    """Return the median time of `work`. Its first call may connect, so that is not timed."""
     work()
     times_s = []
     for _ in range(repeats):
@@ -35,11 +35,12 @@ def median_s(now_s, work, repeats=21):
 
 
 def require_within_timeout(bench, what, time_s):
+    """Fail unless a request takes under a tenth of `device_timeout_s`."""
     assert time_s < bench.device_timeout_s / 10, f"{what} is slow: raise device_timeout_s"
 
 
 def test_attribute_latency(bench, now_s, figures):
-    """The emulator has one figure. It gets the arrays' hosts', which a sweep waits for."""
+    """Time one request. The emulator gets the array hosts' figure, as sweeps wait for those."""
     radios_s, hosts_s = [], []
     for node in NODES:
         with open_phy(bench, node) as phy:
@@ -58,6 +59,7 @@ def test_attribute_latency(bench, now_s, figures):
 
 
 def test_bridge_latency(bench, now_s, figures):
+    """Time one exchange with each bridge, and one of its SPI frames."""
     ports = {node: bench.station(node).board.serial_port for node in adar1000_nodes(bench)}
     if not any(ports.values()):
         pytest.skip("this bench has no bridge")
@@ -89,6 +91,7 @@ def test_buffer_latency(bench, now_s, figures):
 
 
 def test_beam_switch_time(bench, now_s, figures):
+    """A whole row of beam changes must end well before the BS would mute."""
     for node in NODES:
         if bench.station(node).has_board:
             time_s = _switch_s(bench, node, now_s)

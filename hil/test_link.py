@@ -22,6 +22,7 @@ _NO_SLOWER = 1.1  # two sweeps beam by beam may differ this much in time
 
 
 def test_sweep(bench, figures, tmp_path):
+    """A sweep finds a strong pair, and a second sweep agrees with it."""
     result = testbed.sweep(bench, repeat=2, out=tmp_path)
     assert result["best"], result["remedy"]
     figures.add("best pair's SNR, dB", result["best"]["snr_db"])
@@ -102,10 +103,12 @@ class Misdirector:
         self.blocked = self.resolved = None
 
     def __call__(self, event):
+        """Follow the hold's events, spoil the first link, and end the hold at the next."""
         if isinstance(event, Probes) and not self.blocked:
             self._levels_db[event.bs, event.ms] = [each.level_db for each in event.readings()]
         elif isinstance(event, Established) and not self.blocked:
-            self.blocked, row_db = event.pair, self._levels_db[event.pair.bs]
+            self.blocked = event.pair
+            row_db = self._levels_db[event.pair.bs]
             assert row_db.min() < event.snr_db - _DROP_DB - 2, "the MS's beams hardly differ"
             self._codebook[event.pair.ms] = self._codebook[row_db.argmin()]
             self._array.load(self._codebook)
@@ -116,6 +119,7 @@ class Misdirector:
 
 
 def test_recovery(bench, figures, tmp_path):
+    """The link moves to another pair when the serving one is spoilt."""
     bench = change_bench(bench, {"trigger.drop_db": _DROP_DB, "trigger.failure_count": 1})
     layout = Layout.of(bench)
     with testbed.open_bench(bench, out=tmp_path) as live:

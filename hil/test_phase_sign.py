@@ -18,6 +18,7 @@ _CHANCE = 0.001  # of an array with random errors passing for either sign
 
 
 def test_phase_sign(nodes, figures):
+    """Each board's `phase_sign` is right, or its calibration table corrects it."""
     bench, best, signs = nodes.bench, nodes.aim(), {}
     for node in adar1000_nodes(bench):
         key = f"{node}.board.phase_sign"

@@ -23,6 +23,7 @@ _AS_GOOD_DB = 0.1  # an amplifier must fit better than none by this much
 
 
 def test_radio_range(bench, figures):
+    """Each radio can tune to the frequency that the bench needs."""
     ranges = []
     for node in NODES:
         with open_phy(bench, node) as phy:
@@ -37,6 +38,7 @@ def test_radio_range(bench, figures):
 
 
 def test_noise_contrast(nodes, figures):
+    """The array's noise shows at the radio, and the emulator's receiver can be fitted to it."""
     if not nodes.bench.ms.has_board:
         pytest.skip("the MS has no array to switch off")
     contrasts_db = {}

@@ -70,7 +70,8 @@ class AntennaRange:
 
     def __init__(self, live: LiveBench, node: Node, ask: Ask | None) -> None:
         self.session = live.session
-        self.meter = PowerMeter(live.bench, node, live.session.mobile)
+        bench, mobile = live.bench, live.session.mobile
+        self.meter = PowerMeter(bench.source, node, bench.station(node).array, bench.signal, mobile)
         self._live = live
         self._node = node
         self._ask = ask

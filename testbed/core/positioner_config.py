@@ -11,7 +11,10 @@ from testbed.core.section import AnyCase, Section, between, refuse
 
 
 class PositionerConfig(Section):
-    """Positions are in the controller's own units: degrees for GS-232, millimetres for GRBL."""
+    """The settings that a turntable and a rail share.
+
+    Positions are in the controller's own units: degrees for GS-232, and millimetres for GRBL.
+    """
 
     driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "grbl"
     port: str | None = None
@@ -21,6 +24,8 @@ class PositionerConfig(Section):
 
 
 class Turntable(PositionerConfig):
+    """`[turntable]`: a motor that turns one node's array."""
+
     driver: Annotated[Literal["gs232", "grbl"], AnyCase] = "gs232"
     speed: float = between(6, 0.01, 10_000)
     node: Annotated[Node, AnyCase] = "ms"
@@ -28,17 +33,22 @@ class Turntable(PositionerConfig):
 
     @property
     def scale(self) -> float:
-        """GS-232 counts clockwise, like a compass, and azimuth here runs the other way."""
+        """The controller's units for one degree counter-clockwise.
+
+        By default it is negative for a GS-232, which counts clockwise like a compass.
+        """
         return self.units_per_deg or (-1 if self.driver == "gs232" else 1)
 
 
 class Rail(PositionerConfig):
+    """`[rail]`: a motor that carries a blocker back and forth between 0 and `travel`."""
+
     travel: float = between(1000, -100_000, 100_000)
     pause_s: float = between(1, 0, 3600)
 
     @property
     def leg_s(self) -> float:
-        """From leaving one end to leaving the other."""
+        """The time from leaving one end of the rail to leaving the other."""
         return abs(self.travel) / self.speed + self.pause_s
 
     @model_validator(mode="after")
@@ -59,6 +69,7 @@ class EmulatedGrbl(Section):
 
     @property
     def changed_settings(self) -> dict[int, float]:
+        """The value that `changes` gives to each GRBL setting, by the setting's number."""
         changed = {}
         for line in self.changes:
             change = re.fullmatch(r"\$(\d{1,3})=(\d{1,9}(?:\.\d*)?)", line.replace(" ", ""))

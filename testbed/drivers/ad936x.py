@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+from typing_extensions import override
 
 from testbed.core import board_config
-from testbed.core.devices import Identity, RadioSettings
+from testbed.core.devices import Identity, Radio, RadioSettings, Receiver, Transmitter
 from testbed.core.errors import DeviceError, SwitchedOffError
 from testbed.core.interfaces import Complex
 from testbed.drivers import libiio
@@ -22,11 +23,14 @@ _DAC_SOURCE, _DAC_CHANNEL_STRIDE = 0x80000418, 0x80
 _SCRATCH = 0x80000008
 
 
-class _Radio:
+class _Radio(Radio):
+    """What the transmitter and the receiver share. After a fault it reconnects and tunes again."""
+
     _transmits: bool
 
     def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
-        self._name, self._channels = name, radio.channels
+        self._name = name
+        self._channels = radio.channels
         self._serial: str | None = None
         self._wanted: RadioSettings | None = None
         self._made: RadioSettings | None = None
@@ -42,15 +46,18 @@ class _Radio:
 
         self._connection = Connection(name, connect, Transceivers.close)
 
+    @override
     def identity(self) -> Identity:
         with self._connection as chips:
             made = vars(self._made) if self._made else {}
             return chips.identity | made
 
     def refuse_unless_possible(self, settings: RadioSettings) -> None:
+        """Raise InputError if `settings` are outside the ranges that this radio reports."""
         with self._connection as chips:
             chips.refuse_unless_possible(settings, self._transmits)
 
+    @override
     def configure(self, settings: RadioSettings) -> RadioSettings:
         before, self._wanted = self._wanted, settings
         with self._connection as chips:
@@ -60,12 +67,15 @@ class _Radio:
                 self._made = None
             return self._tuned(chips)
 
+    @override
     def mute(self) -> None:
         self._connection.insist(self._silence)
 
     def switch_off(self) -> None:
+        """Mute. A receiver has no command to tell of it."""
         self.mute()
 
+    @override
     def close(self) -> None:
         self._connection.close()
 
@@ -73,6 +83,7 @@ class _Radio:
         chips.silence()
 
     def _tuned(self, chips: Transceivers) -> RadioSettings:
+        """Tune the radio unless it already is, and return what it read back."""
         if self._made is None:
             assert self._wanted is not None, "configure comes first"
             self._silence(chips)
@@ -85,17 +96,19 @@ class _Radio:
         raise NotImplementedError
 
 
-class Ad936xReceiver(_Radio):
-    """Two channels are summed, which joins the halves of an array such as the Phaser's."""
+class Ad936xReceiver(_Radio, Receiver):
+    """Captures samples. It averages two channels, to join the halves of a Phaser's array."""
 
     _transmits = False
     rx_gain_range_db = (0.0, 62.0)  # it has these in every band
 
+    @override
     def check(self) -> None:
         with self._connection as chips:
             if chips.tx_lo_is_on():
                 raise DeviceError(f"{self._name}: it has restarted, or another program uses it")
 
+    @override
     def capture(self, count: int) -> Complex:
         width = 2 * len(self._channels)
         with self._connection as chips:
@@ -130,13 +143,15 @@ class Ad936xReceiver(_Radio):
 
 
 def _combined(samples: np.ndarray) -> np.ndarray:
-    """The mean over channels, but full scale wherever one clipped, so that clipping still shows."""
+    """Average the channels, but give full scale wherever one clipped, so that clipping shows."""
     mean = samples.mean(axis=1)
     clipped = np.abs(samples).max(axis=1) >= (_RX_FULL_SCALE - 1) / _RX_FULL_SCALE
     return np.where(clipped, np.copysign(np.float32(1), mean), mean)
 
 
-class Ad936xTransmitter(_Radio):
+class Ad936xTransmitter(_Radio, Transmitter):
+    """Repeats a buffer. Until then its LO is off and its gain is at the minimum."""
+
     _transmits = True
 
     def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
@@ -145,6 +160,7 @@ class Ad936xTransmitter(_Radio):
         self._source: int | None = None  # set while transmitting
         self._off_mark: int | None = None
 
+    @override
     def configure(self, settings: RadioSettings) -> RadioSettings:
         with self._connection as chips:
             self._heed_off(chips)
@@ -160,6 +176,7 @@ class Ad936xTransmitter(_Radio):
 
         self._connection.insist(mark_and_silence)
 
+    @override
     def transmit(self, samples: Complex) -> None:
         counts = np.rint(samples * _TX_FULL_SCALE)
         with self._connection as chips:
@@ -167,7 +184,8 @@ class Ad936xTransmitter(_Radio):
                 self._heed_off(chips)
             gain_db, sdr = self._tuned(chips).gain_db, chips.sdr
             sdr.tx_destroy_buffer()
-            sdr.tx_enabled_channels, sdr.tx_cyclic_buffer = list(self._channels), True
+            sdr.tx_enabled_channels = list(self._channels)
+            sdr.tx_cyclic_buffer = True
             sdr.tx(counts[0] if len(counts) == 1 else list(counts))
             if self._source is None:
                 chips.power_tx_lo(True)
@@ -175,6 +193,7 @@ class Ad936xTransmitter(_Radio):
                 self._source = chips.tx_data.reg_read(self._source_register)
                 self._heed_off(chips, again=True)  # it may have muted just before the LO came on
 
+    @override
     def check(self) -> None:
         with self._connection as chips:
             if chips.tx_data.reg_read(self._source_register) != self._source or not self._made:
@@ -187,7 +206,10 @@ class Ad936xTransmitter(_Radio):
             raise DeviceError(f"{self._name}: {problem}")
 
     def _heed_off(self, chips: Transceivers, again: bool = False) -> None:
-        """Raises once for each new mark, or with `again` twice. A restart clears the register."""
+        """Mute and raise SwitchedOffError if `testbed off` has left a new mark in the radio.
+
+        It raises once for each mark, or twice with `again`. A restart clears the mark.
+        """
         before, self._off_mark = self._off_mark, chips.tx_data.reg_read(_SCRATCH)
         if before is not None and self._off_mark not in (0, before):
             self._off_mark = before if again else self._off_mark

@@ -17,8 +17,12 @@ _RX_LO, _TX_LO = "altvoltage0", "altvoltage1"
 
 
 class Transceivers:
+    """Opens a radio through libiio, checks that it is the one asked for, and sets its chips."""
+
     def __init__(self, name: str, radio: board_config.RadioConfig, timeout_s: float) -> None:
-        self.name, self._radio, self._io = name, radio, Attributes(name)
+        self.name = name
+        self._radio = radio
+        self._io = Attributes(name)
         uri = _resolve(name, radio)
         self._context = libiio.open_context(uri, timeout_s)
         try:
@@ -62,11 +66,12 @@ class Transceivers:
         self.rx_buffer: Any = None
 
     def close(self) -> None:
+        """Free the buffers and the connection. This does not mute the radio."""
         self.deadline.close()
         libiio.close_context(self._context, self.rx_buffer, self.sdr._txbuf)
 
     def refuse_unless_possible(self, settings: RadioSettings, transmits: bool) -> None:
-        """Reads the radio's own ranges, and changes nothing."""
+        """Raise InputError if `settings` are outside the radio's own ranges. This only reads."""
         io, phy, lo = self._io, self._phys[0], self._los(transmits)[0]
         unlock = "; docs/radios.md has the unlocked range, and a converter reaches further"
         lo_range = io.limits(lo.attrs, "frequency")
@@ -81,7 +86,7 @@ class Transceivers:
             raise DeviceError(f"{self.name}: {message}; restart the radio")
 
     def tune(self, settings: RadioSettings, transmits: bool) -> RadioSettings:
-        """Works from any state, and leaves the transmitter silent."""
+        """Set the frequency and sample rate, from any state, and leave the transmitter silent."""
         self.refuse_unless_possible(settings, transmits)
         self.silence()
         # Changing the rate calibrates the transmitter, which needs its LO.
@@ -99,6 +104,7 @@ class Transceivers:
         return RadioSettings(carrier_hz, rate_hz, settings.gain_db)
 
     def set_rx_gain(self, gain_db: float) -> float:
+        """Set a manual RX gain, in whole dB, and return what the radio read back."""
         # The range depends on the frequency, so it is read after tuning.
         gains = self._io.limits(self.rx_paths[0].attrs, "hardwaregain")
         self._require("rx_gain_db", gain_db, gains, " at this frequency")
@@ -108,13 +114,17 @@ class Transceivers:
         return made_db
 
     def set_tx_gain(self, gain_db: float) -> float:
+        """Set the TX gain, rounded down to 0.25 dB, and return what the radio read back."""
         quarter_below_db = gain_db // 0.25 * 0.25  # never above what was asked
         for channel in self._radio.channels:
             made_db = self._io.set(self.tx_paths[channel].attrs, "hardwaregain", quarter_below_db)
         return made_db
 
     def silence(self) -> None:
-        """Each step is needed: a tone needs no buffer, and the LO leaks with neither."""
+        """Lower the gains, free the buffer, stop the tones and power the TX LO down.
+
+        Each step is needed: a tone plays without a buffer, and the LO leaks with neither.
+        """
         try:
             self._lower_tx_gains()
         except RefusedError:
@@ -130,10 +140,12 @@ class Transceivers:
             self._io.expect(path.attrs, "hardwaregain", MIN_TX_GAIN_DB)
 
     def power_tx_lo(self, on: bool) -> None:
+        """Switch the transmitter's local oscillator on or off."""
         for lo in self._los(True):
             self._io.set(lo.attrs, "powerdown", int(not on))
 
     def tx_lo_is_on(self) -> bool:
+        """Read whether the transmitter's local oscillator is powered."""
         return not self._io.number(self._los(True)[0].attrs, "powerdown")
 
     def _lower_tx_gains(self) -> None:
@@ -159,7 +171,7 @@ class Transceivers:
         return rate_hz
 
     def _set_bandwidth(self, path: Any, wanted_hz: int) -> None:
-        """A stock radio's is enough: the burst is 15.2 MHz wide at 120 kHz."""
+        """Set the analog filter. A stock radio's limit will do for the 15.2 MHz of our burst."""
         self._io.write(path.attrs, "rf_bandwidth", wanted_hz)
         if not _STOCK_BANDWIDTH_HZ == self._io.number(path.attrs, "rf_bandwidth") < wanted_hz:
             self._io.expect(path.attrs, "rf_bandwidth", wanted_hz, 1e3)
@@ -176,7 +188,7 @@ class Transceivers:
 
 
 def _resolve(name: str, radio: board_config.RadioConfig) -> str:
-    """A USB URI changes at every restart, so a serial number overrides it."""
+    """Return the radio's URI. A USB one changes at every restart, so a serial overrides it."""
     if radio.uri and not (radio.serial and radio.uri.startswith("usb:")):
         return radio.uri
     if not radio.serial:

@@ -13,6 +13,7 @@ _TDD_POLARITIES = {"channel0": 0, "channel1": 1, "channel2": 0}
 
 
 def reset_transceiver(io: Attributes, phy: Any) -> None:
+    """Return the chip's mode, self-tests, LOs, tracking loops and ports to their defaults."""
     io.restore(phy.attrs, "calib_mode", "auto")
     for name in ("loopback", "bist_prbs"):
         io.restore(phy.debug_attrs, name, 0)
@@ -33,7 +34,10 @@ def reset_transceiver(io: Attributes, phy: Any) -> None:
 
 
 def reset_tdd_engine(io: Attributes, context: Any) -> None:
-    """Disabling it is not enough: its channels keep their polarity, until it is next enabled."""
+    """Turn off a Pluto's TDD engine, which can hold captures or the burst up.
+
+    Disabling it is not enough. Its channels keep their polarity until it is next enabled.
+    """
     tdd = context.find_device("iio-axi-tdd-0")
     if tdd is None or {channel.id for channel in tdd.channels} != set(_TDD_POLARITIES):
         return
@@ -46,7 +50,10 @@ def reset_tdd_engine(io: Attributes, context: Any) -> None:
 
 
 def zero_tones(io: Attributes, context: Any) -> None:
-    """Switching them off is not enough: they come back when a buffer is freed, as on a crash."""
+    """Set the tone generators' amplitudes to 0.
+
+    Switching them off is not enough. They come back when a buffer is freed, as in a crash.
+    """
     for device in context.devices:
         if (device.name or "").startswith("cf-ad9361-dds-core"):
             for channel in device.channels:
@@ -55,7 +62,7 @@ def zero_tones(io: Attributes, context: Any) -> None:
 
 
 def bypass_fpga_filter(io: Attributes, data: Any, output: bool, rate_hz: float) -> None:
-    """A Pluto's FPGA divides the rate by 8 if it was once asked to, whatever the rate becomes."""
+    """Turn off a Pluto's divide-by-8 filter, which stays on through changes of the rate."""
     attrs = data.find_channel("voltage0", output).attrs
     if "sampling_frequency" in attrs and io.number(attrs, "sampling_frequency") < rate_hz / 2:
         io.set(attrs, "sampling_frequency", round(rate_hz), tolerance=5)

@@ -8,10 +8,11 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from typing_extensions import override
 
 from testbed.core import config
 from testbed.core.board_config import Amplifiers, ChipWiring
-from testbed.core.devices import Identity
+from testbed.core.devices import Beamformer, Identity
 from testbed.core.errors import DeviceError
 from testbed.core.interfaces import Complex, Index
 from testbed.drivers import adar1000_registers as reg
@@ -25,11 +26,19 @@ _READ_TRIES = 5
 _SPOILT = {0x00, 0xFF}  # what a read gives when two chips answer, or none
 
 
-class Adar1000Array:
+class Adar1000Array(Beamformer):
+    """Selects beams from the chips' RAM where they fit, and otherwise writes their registers.
+
+    It remembers what the chips hold, and writes only what changes. After a fault it forgets all
+    that, and sets the chips up again.
+    """
+
     def __init__(
         self, name: str, station: config.Station, transmits: bool, timeout_s: float
     ) -> None:
-        self._name, self._array, self._board = name, station.array, station.board
+        self._name = name
+        self._array = station.array
+        self._board = station.board
         self._side = reg.TX if transmits else reg.RX
         self._chips = station.board.wiring(station.array.elements)
         self._leaders = [chip for chip in self._chips if chip.address == 0]
@@ -49,17 +58,22 @@ class Adar1000Array:
 
         self._connection = Connection(name, connect, lambda bus: bus.close())
 
+    @override
     def identity(self) -> Identity:
         with self._connection as bus:
             if not self._ready:
                 self._prove_wiring(bus)
             return bus.identity | {"temperature_c": [self._celsius(bus, c) for c in self._chips]}
 
+    @override
     def load(self, codebook: Complex) -> None:
-        self._beams, self._loaded, self._selected = self._encode(codebook)[0], False, None
+        self._beams = self._encode(codebook)[0]
+        self._loaded = False
+        self._selected = None
         with self._connection as bus:
             self._prepare(bus)
 
+    @override
     def select(self, beam: int) -> None:
         if beam == self._selected and self._connection.is_open:
             return
@@ -71,6 +85,7 @@ class Adar1000Array:
                 self._show(bus, self._staging(self._beams[beam]), from_ram=False)
         self._selected = beam
 
+    @override
     def apply(self, weights: Complex) -> Complex:
         words, made = self._encode(weights)
         with self._connection as bus:
@@ -78,11 +93,16 @@ class Adar1000Array:
             self._show(bus, self._staging(words), from_ram=False)
         return made
 
+    @override
     def go_safe(self) -> None:
         self._connection.insist(self._turn_off)
 
     def check(self) -> None:
-        """One read a chip. While it is on, its enables show a restart as well as the mark does."""
+        """Read one register of each chip, and raise DeviceError if it has lost its value.
+
+        While the array is on, that register is the channel enables. Otherwise it is the scratch
+        register, which was given a random mark at start-up.
+        """
         with self._connection as bus:
             register = self._side.enables if self._on else reg.SCRATCH
             wanted = [
@@ -96,6 +116,7 @@ class Adar1000Array:
                     "has restarted, or another program has changed them"
                 )
 
+    @override
     def close(self) -> None:
         self._connection.close()
 
@@ -103,6 +124,7 @@ class Adar1000Array:
         return reg.encode(quantise(weights, self._array), self._board.phase_sign)
 
     def _show(self, bus: Bus, staging: list[Write], from_ram: bool) -> None:
+        """Write `staging`, latch it so that it takes effect, and turn the array on."""
         self._selected = None
         mode = self._to_all(reg.MEMORY, _memory(from_ram)) if from_ram != self._from_ram else []
         latch = self._to_all(reg.LATCH, self._side.latch)
@@ -121,7 +143,7 @@ class Adar1000Array:
         return self._to_all(self._side.fetch, reg.FETCH | position, then_clock=True)
 
     def _staging(self, words: Index) -> list[Write]:
-        """Only the registers that change: from one pattern to the next, the gains seldom do."""
+        """Return the writes for the registers that change. Between patterns, few gains do."""
         side, writes = self._side, []
         for chip, channel, element in self._wired():
             registers = side.gain + channel, side.phase + 2 * channel, side.phase + 2 * channel + 1
@@ -144,6 +166,7 @@ class Adar1000Array:
         )
 
     def _prepare(self, bus: Bus) -> None:
+        """Set the chips up and store the codebook, as far as that has not been done."""
         if not self._ready:
             self._turn_off(bus)
             self._prove_wiring(bus)
@@ -159,11 +182,15 @@ class Adar1000Array:
             room = reg.RAM_BEAMS if self._board.beams_from == "ram" else 0
             held = range(min(len(self._beams), room))
             self._store(bus, held, self._beams[: len(held)])
-            self._positions, self._loaded = {beam: beam for beam in held}, True
+            self._positions = {beam: beam for beam in held}
+            self._loaded = True
 
     def _turn_off(self, bus: Bus) -> None:
-        """Safe from any state, known or not: the supply goes, then the gates pinch off."""
-        self._on, self._selected, self._from_ram, self._registers = False, None, False, {}
+        """Switch the amplifiers' supply off and then pinch their gates off, from any state."""
+        self._on = False
+        self._selected = None
+        self._from_ram = False
+        self._registers = {}
         # Also where the bench names no amplifiers: pinching off ones it forgot does no harm.
         amplifiers = self._board.amplifiers or Amplifiers()
         if amplifiers.supply_pin:
@@ -198,7 +225,7 @@ class Adar1000Array:
         self._on = True
 
     def _prove_wiring(self, bus: Bus) -> None:
-        """Each chip answers for itself, and hears its own select line's writes to all."""
+        """Check that each chip answers for itself, and hears broadcasts on its select line."""
         own = [Write(chip, reg.SCRATCH, at % 127 + 1) for at, chip in enumerate(self._chips)]
         bus.write(own)
         self._verify(bus, own)
@@ -249,7 +276,7 @@ class Adar1000Array:
 
 
 def _mismatches(bus: Bus, wanted: Sequence[Write]) -> list[tuple[Write, int]]:
-    """The registers that do not hold what was written, each with what it read.
+    """Return the registers that do not hold what was written, each with what it read.
 
     Linux holds no lock across a read's SPI frames, so another program's access to any chip on the
     select line can spoil it. A register that disagrees is therefore read again.

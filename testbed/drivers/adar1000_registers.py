@@ -30,7 +30,7 @@ _PHASE_WORDS = np.array(WORDS)
 
 
 class Side(NamedTuple):
-    """The registers and bits of one direction."""
+    """The registers and bits for one direction: receiving or transmitting."""
 
     gain: int
     phase: int
@@ -46,16 +46,17 @@ TX = Side(gain=0x1C, phase=0x20, enables=0x2F, fetch=0x3A, ram=0x1800, latch=0x0
 
 
 def bias_code(volts: float) -> int:
+    """Return the register value that puts this negative voltage on an amplifier's gate."""
     return round(volts / _VOLTS_PER_CODE)
 
 
 def celsius(code: int) -> float:
-    """Good for changes only: the sensor's offset depends on the chip's bias."""
+    """Convert a temperature code. Only changes mean much, as the offset depends on the bias."""
     return 25 + (code - 145) / 0.8
 
 
 def encode(weights: Complex, phase_sign: int) -> tuple[Index, Complex]:
-    """The gain, I and Q bytes (last axis) for each weight, and the weights that those make.
+    """Return the gain, I and Q bytes (last axis) for each weight, and the weights they make.
 
     The strongest element gets full gain. Amplitude is taken as proportional to the gain code.
     """

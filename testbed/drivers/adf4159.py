@@ -4,10 +4,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from typing_extensions import override
+
 from testbed.core.errors import DeviceError, bad_value
 from testbed.drivers import libiio
 from testbed.drivers.attributes import Attributes
 from testbed.drivers.connection import Connection
+from testbed.drivers.converted import Synthesiser
 from testbed.phy.phaser import PHASER_TX_PIN
 
 _MUXOUT_SELECT, _LOCK_DETECT = "adi,muxout-select", 6
@@ -17,6 +20,8 @@ _TOLERANCE_HZ = 100  # its steps are 3 Hz on the Phaser
 
 
 class _Host:
+    """A connection to the Linux host, with the synthesiser's attributes and the board's pins."""
+
     def __init__(self, name: str, uri: str, timeout_s: float) -> None:
         self.context = libiio.open_context(uri, timeout_s)
         try:
@@ -40,26 +45,30 @@ class _Host:
         libiio.close_context(self.context)
 
 
-class Adf4159:
-    """Held at one frequency, with its ramps off.
+class Adf4159(Synthesiser):
+    """Holds the synthesiser at one frequency, with its ramps off.
 
-    Its attributes are the kernel's memory, not the chip's state. Only MUXOUT shows lock.
+    Its attributes are the kernel's memory, and not the chip's state. Only the MUXOUT pin shows
+    whether it is locked.
     """
 
     def __init__(self, name: str, uri: str, timeout_s: float) -> None:
-        self._name, self._io = name, Attributes(name)
+        self._name = name
+        self._io = Attributes(name)
         self._connection = Connection(name, lambda: _Host(name, uri, timeout_s), _Host.close)
         self._frequency_hz = 0
         self._muxout_before: str | None = None
 
+    @override
     def refuse_unless_present(self) -> None:
-        """Changes nothing, so it cannot tell whether it would lock."""
         with self._connection as host:
             for name in self._settings():
                 self._io.text(host.output, name)
 
+    @override
     def tune(self, frequency_hz: float) -> None:
-        self._frequency_hz, io = round(frequency_hz), self._io
+        self._frequency_hz = round(frequency_hz)
+        io = self._io
         with self._connection as host:
             if host.shows_lock:  # it reaches the chip with the next write
                 self._muxout_before = self._muxout_before or io.text(host.debug, _MUXOUT_SELECT)
@@ -73,6 +82,7 @@ class Adf4159:
                 time.sleep(_POLL_S)
         self.check()
 
+    @override
     def check(self) -> None:
         with self._connection as host:
             for name, value in self._settings().items():
@@ -85,13 +95,16 @@ class Adf4159:
                 "and reference, and that its VCO reaches the LO"
             )
 
+    @override
     def open_tx_path(self) -> None:
         with self._connection as host:
             self._set_pin(host, PHASER_TX_PIN, 1)
 
+    @override
     def close_tx_path(self) -> None:
         self._connection.insist(lambda host: self._set_pin(host, PHASER_TX_PIN, 0))
 
+    @override
     def close(self) -> None:
         # ADI's radar scripts expect MUXOUT as they left it.
         if self._muxout_before and self._connection.is_open:

@@ -7,16 +7,20 @@ from testbed.core.errors import DeviceError
 
 
 class RefusedError(DeviceError):
-    """The board answered a write, and would not take it."""
+    """The board answered a write, but would not take the value."""
 
 
 class Attributes:
-    """`owner` is a device's or a channel's `attrs`, or a device's `debug_attrs`."""
+    """Accesses the attributes of one board, whose name starts each error message.
+
+    In each method, `owner` is a device's or a channel's `attrs`, or a device's `debug_attrs`.
+    """
 
     def __init__(self, board: str) -> None:
         self._board = board
 
     def text(self, owner: Any, name: str) -> str:
+        """Read an attribute as text."""
         attribute = self._find(owner, name)
         try:
             return str(attribute.value).strip()
@@ -25,13 +29,16 @@ class Attributes:
             raise DeviceError(message) from None
 
     def number(self, owner: Any, name: str) -> float:
+        """Read an attribute as a number, without its unit."""
         return float(self.text(owner, name).split()[0])
 
     def limits(self, owner: Any, name: str) -> tuple[float, float]:
+        """Read the lowest and highest value that the board offers for an attribute."""
         low, _, high = self.text(owner, f"{name}_available").strip("[] ").split()
         return float(low), float(high)
 
     def write(self, owner: Any, name: str, value: float | str) -> None:
+        """Write an attribute, without reading it back."""
         attribute = self._find(owner, name)
         try:
             attribute.value = str(value)
@@ -41,7 +48,7 @@ class Attributes:
             raise kind(f"{self._board}: {message}") from None
 
     def expect(self, owner: Any, name: str, value: float | str, tolerance: float = 0.01) -> Any:
-        """Return what it reads, which must be `value`."""
+        """Read an attribute and return it, or raise DeviceError if it is not `value`."""
         made, is_right = self._compare(owner, name, value, tolerance)
         if not is_right:
             shown = made if isinstance(made, str) else f"{made:.12g}"
@@ -50,12 +57,12 @@ class Attributes:
         return made
 
     def set(self, owner: Any, name: str, value: float | str, tolerance: float = 0.01) -> Any:
-        """Write, and return what it reads back, which must be the same."""
+        """Write an attribute and return what it reads back, which must be the same."""
         self.write(owner, name, value)
         return self.expect(owner, name, value, tolerance)
 
     def restore(self, owner: Any, name: str, value: float | str) -> None:
-        """Set it only if the board has it and it is wrong: some refuse even their own value."""
+        """Set an attribute only if it exists and is wrong. Some refuse even their own value."""
         if name in owner and not self._compare(owner, name, value, 0)[1]:
             self.set(owner, name, value)
 

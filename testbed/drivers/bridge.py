@@ -22,6 +22,8 @@ _TIMED_FRAMES, _TIMINGS = 40, 5
 
 
 class Bridge:
+    """Sends numbered, checksummed requests to the bridge, and repeats any that get damaged."""
+
     def __init__(self, name: str, port: str, timeout_s: float) -> None:
         self._try_s = timeout_s / _TRIES
         self._port = serial.Serial(
@@ -38,35 +40,40 @@ class Bridge:
             self.close()
             raise
         number, selects, pins = facts
-        self.selects, self.pins = int(selects), pins.split(",")
+        self.selects = int(selects)
+        self.pins = pins.split(",")
         origin = "emulated" if number.startswith("emulated") else "measured"
         self.identity: Identity = {"origin": origin, "serial": number}
 
     def close(self) -> None:
+        """Close the serial port."""
         self._port.close()
 
     def transfer(self, frames: Sequence[bytes]) -> bytes:
-        """Each frame is a select line and three SPI bytes. Gives the last byte read in each."""
+        """Send frames, each a select line and three SPI bytes. Return the last byte each read."""
         return b"".join(
             self._ask("T", b"".join(frames[first : first + _FRAMES_PER_REQUEST]))
             for first in range(0, len(frames), _FRAMES_PER_REQUEST)
         )
 
     def frame_s(self) -> float:
-        """How long one frame of a `transfer` takes, by the bridge's clock. No chip is selected."""
+        """Measure how long one frame takes, by the bridge's clock and with no chip selected."""
         # The median leaves out a timing in which MicroPython collected its garbage.
         replies = (self._ask("F", bytes([_TIMED_FRAMES])) for _ in range(_TIMINGS))
         return 1e-6 * statistics.median(map(int.from_bytes, replies)) / _TIMED_FRAMES
 
     def set_pin(self, name: str, level: int) -> None:
+        """Set one of the bridge's free outputs to 0 or 1."""
         self._ask("P", bytes([self.pins.index(name), level]))
 
     def start_list(
         self, times_s: Sequence[float], selects: Sequence[int], frames: Sequence[bytes]
     ) -> None:
-        """`times_s` are the lead, gap and dwell. `frames` are off, latch, on, and each fetch.
+        """Order a timed list, and return without waiting for it.
 
-        The lead counts from when the order reaches the bridge. Every fetch writes one register.
+        `times_s` are the lead, gap and dwell, and the lead counts from when the order reaches the
+        bridge. `frames` are those for off, latch and on, followed by one fetch for each beam. Every
+        fetch must write the same register.
         """
         times_us = (min(math.ceil(1e6 * each), 0xFFFF) for each in times_s)
         head = struct.pack(">3HB", *times_us, sum(1 << select for select in set(selects)))
@@ -76,7 +83,7 @@ class Bridge:
         self._send("L", b"".join([head, *frames[:3], header, positions]))
 
     def finish_list(self) -> list[float]:
-        """When the array went off and came on again for each gap, counted from the first."""
+        """Wait for the list, and return when the array went off and on, from the first gap."""
         gap_us, dwell_us, beams = struct.unpack(">3H", self._answer())
         steps_us = [gap_us, *[dwell_us, gap_us] * beams]
         return [1e-6 * each for each in accumulate(steps_us, initial=0)]
@@ -104,7 +111,10 @@ class Bridge:
         raise OSError(errno.ETIMEDOUT, "the bridge gives no sound answer")
 
     def _reply(self, number: bytes) -> bytes | None:
-        """None if the request or its reply was damaged. The bridge applies a repeat only once."""
+        """Read the reply, or return None if it or the request was damaged.
+
+        The request can then be sent again, because the bridge applies a repeat only once.
+        """
         deadline_s, unread = time.monotonic() + self._try_s, b""
         while time.monotonic() < deadline_s:
             unread += self._port.read(self._port.in_waiting or 1)

@@ -11,19 +11,23 @@ T = TypeVar("T")
 
 
 class Connection(Generic[T]):
-    """`with connection as handle:` does I/O.
+    """Connects on demand. Do I/O inside `with connection as handle:`.
 
-    After a timeout the old connection lies: the late reply would answer the next request.
+    An OSError there becomes a DeviceError, and drops the connection. It cannot be kept after a
+    timeout, because the late reply would be taken as the answer to the next request.
     """
 
     def __init__(
         self, name: str, connect: Callable[[], T], disconnect: Callable[[T], None]
     ) -> None:
-        self.name, self._connect, self._disconnect = name, connect, disconnect
+        self.name = name
+        self._connect = connect
+        self._disconnect = disconnect
         self._handle: T | None = None
 
     @property
     def is_open(self) -> bool:
+        """Whether it is connected now."""
         return self._handle is not None
 
     def __enter__(self) -> T:
@@ -51,12 +55,16 @@ class Connection(Generic[T]):
             raise DeviceError(f"{self.name}: {error.strerror or error}") from None
 
     def close(self) -> None:
+        """Disconnect. The next use connects again."""
         handle, self._handle = self._handle, None
         if handle is not None:
             self._disconnect(handle)
 
     def insist(self, work: Callable[[T], None]) -> None:
-        """For silencing: a connection that has died unnoticed must not be the reason it fails."""
+        """Do `work`, and if an old connection fails, do it again on a new one.
+
+        This is for silencing a board, which must not fail only because a connection died unnoticed.
+        """
         for last_try in (not self.is_open, True):
             try:
                 with self as handle:

@@ -1,4 +1,4 @@
-"""Our own deadline on a buffer's refill. libiio's can fail when a cable is pulled."""
+"""A deadline on filling a libiio buffer. libiio's own timeout can fail when a cable is pulled."""
 
 import errno
 import threading
@@ -9,16 +9,17 @@ _LOOKS = 5  # within one timeout
 
 
 class RefillDeadline:
-    """One thread watches every refill, so that a capture does not pay for starting a timer."""
+    """Cancels a refill that is overdue. One thread watches all, so no capture starts a timer."""
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         self._watched: tuple[Any, float] | None = None
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
         threading.Thread(target=self._watch, name="refill deadline", daemon=True).start()
 
     def refill(self, buffer: Any, air_s: float) -> None:
-        """After an error the buffer is of no further use."""
+        """Fill `buffer`, which takes `air_s`. After an OSError the buffer is of no further use."""
         self._watched = buffer, time.monotonic() + air_s + self._timeout_s
         try:
             buffer.refill()
@@ -32,6 +33,7 @@ class RefillDeadline:
             raise OSError(errno.ETIMEDOUT, "its samples did not come within device_timeout_s")
 
     def close(self) -> None:
+        """Stop the watching thread."""
         self._closed.set()
 
     def _watch(self) -> None:

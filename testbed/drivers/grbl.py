@@ -9,9 +9,10 @@ import time
 from contextlib import suppress
 
 import serial
+from typing_extensions import override
 
 from testbed.core import grbl_settings as grbl
-from testbed.core.devices import Identity
+from testbed.core.devices import Identity, Positioner
 from testbed.core.errors import InputError, TestbedError, bad_value, complaint
 from testbed.core.positioner_config import PositionerConfig, Rail, Turntable
 from testbed.drivers.connection import Connection
@@ -47,9 +48,13 @@ _HOMING_FAILURES = {
 }
 
 
-class Grbl:
+class Grbl(Positioner):
+    """Moves the axis, after checking that the bench fits the machine and homing it."""
+
     def __init__(self, name: str, motor: PositionerConfig, timeout_s: float) -> None:
-        self._name, self._motor, self._timeout_s = name, motor, timeout_s
+        self._name = name
+        self._motor = motor
+        self._timeout_s = timeout_s
         self._zero: float | None = None
         self._is_homing = self._has_left_zero = False
         needs_parking = isinstance(motor, Rail) and motor.homing == "none"
@@ -57,16 +62,19 @@ class Grbl:
         # Opened once and kept: raising DTR restarts most boards, which forget where they are.
         self._connection = Connection(name, self._connect, self._stop_and_close)
 
+    @override
     def identity(self) -> Identity:
         with self._connection:
             self._refuse_unless_safe()
             settings = " ".join(f"${number}={self._settings[number]:g}" for number in _NEEDED)
             return {"port": self._motor.port or "", "firmware": self._banner, "settings": settings}
 
+    @override
     def check(self) -> None:
         with self._connection as port:
             self._status(port)
 
+    @override
     def start_move(self, target: float) -> None:
         with self._connection as port:
             target = self._reachable(target)
@@ -77,11 +85,13 @@ class Grbl:
                 self._has_left_zero = True
             self._command(port, f"G1 X{target:.3f} F{60 * self._motor.speed:.1f}")
 
+    @override
     def position(self) -> float:
         with self._connection as port:
             zero = self._home(port)
             return round(self._status(port)[1] - zero, 3)
 
+    @override
     def is_at(self, target: float) -> bool:
         with self._connection as port:  # `ok` meant only that the move was queued
             target, zero = self._reachable(target), self._home(port)
@@ -96,6 +106,7 @@ class Grbl:
                 self._parking.park()
         return has_arrived
 
+    @override
     def close(self) -> None:
         self._connection.close()
 
@@ -103,7 +114,8 @@ class Grbl:
         port = serial.Serial(
             self._motor.port, self._motor.baud or 115_200, timeout=0.05, exclusive=True
         )
-        self._zero, self._is_homing = None, False
+        self._zero = None
+        self._is_homing = False
         try:
             self._banner = self._restart(port)
             self._settings = self._read_settings(port)
@@ -113,13 +125,13 @@ class Grbl:
         return port
 
     def _stop_and_close(self, port: serial.Serial) -> None:
-        """After an error or Ctrl-C too. A homing cycle heeds nothing but a reset."""
+        """Stop the motor, also after an error or Ctrl-C. Only a reset stops a homing cycle."""
         with suppress(OSError):
             port.write(_SOFT_RESET if self._is_homing else _FEED_HOLD)
         port.close()
 
     def _restart(self, port: serial.Serial) -> str:
-        """A board that did not restart is made to, and one that is starting ignores this."""
+        """Reset the controller and return its banner. One that is already starting ignores that."""
         for _ in range(2):
             port.write(_SOFT_RESET)
             deadline_s = time.monotonic() + _BOOT_S
@@ -148,7 +160,7 @@ class Grbl:
             self._parking.require_parked()
 
     def _reachable(self, target: float) -> float:
-        """A homed turntable has one turn, which lies on one side of its switch."""
+        """Return where to go for `target`. A homed turntable has one turn, beside its switch."""
         motor = self._motor
         if isinstance(motor, Turntable) and motor.homing == "switches":
             return target % (grbl.away_from_home(self._settings) * 360 * abs(motor.scale))
@@ -157,6 +169,7 @@ class Grbl:
         return target
 
     def _home(self, port: serial.Serial) -> float:
+        """Find position 0 unless it is known, and return its machine coordinate."""
         if self._zero is None:
             self._refuse_unless_safe()
             if self._motor.homing == "switches":
@@ -183,7 +196,7 @@ class Grbl:
             raise OSError(errno.EINVAL, f"it answers $H with {reply}")
 
     def _longest_homing_s(self) -> float:
-        """Each of three axes may search its whole travel, and then find its switch again slowly."""
+        """Allow each of three axes to search its travel, and find its switch again slowly."""
         settings = self._settings
         length = sum(settings.get(grbl.MAX_TRAVEL + axis, 0) for axis in range(3))
         seek = min(settings[grbl.HOMING_SEEK], settings[grbl.MAX_RATE])
@@ -199,7 +212,7 @@ class Grbl:
         return lines
 
     def _status(self, port: serial.Serial) -> tuple[str, float]:
-        """A garbled one is asked for again, because connecting afresh loses the position."""
+        """Read the state and position. Ask again if garbled, as reconnecting loses the position."""
         for _ in range(_TRIES):
             port.write(b"?")
             if status := _STATUS.fullmatch(reply := self._await(port, ("<",), self._timeout_s)[-1]):
@@ -208,7 +221,7 @@ class Grbl:
         raise OSError(errno.EPROTO, f"its status is garbled: {reply!r}")
 
     def _await(self, port: serial.Serial, starts: tuple[str, ...], timeout_s: float) -> list[str]:
-        """The lines up to the first with one of these `starts`."""
+        """Read lines, up to and including the first that begins with one of `starts`."""
         deadline_s, line, lines = time.monotonic() + timeout_s, b"", []
         while time.monotonic() < deadline_s:
             line += port.read_until(b"\n", 200)

@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 
 import serial
+from typing_extensions import override
 
 from testbed.core import positioner_config
-from testbed.core.devices import Identity
+from testbed.core.devices import Identity, Positioner
 from testbed.drivers.connection import Connection
 
 # Some controllers put no space before the elevation, or leave it out (Hamlib 962 and 309).
@@ -17,11 +18,14 @@ _POLLS_TO_SETTLE = 5
 _BUSY_S = 0.05  # what Hamlib leaves after each command
 
 
-class Gs232:
+class Gs232(Positioner):
+    """Turns the rotator in azimuth, and polls its position to learn when it has arrived."""
+
     def __init__(
         self, name: str, motor: positioner_config.PositionerConfig, timeout_s: float
     ) -> None:
-        self._port, self._timeout_s = motor.port or "", timeout_s
+        self._port = motor.port or ""
+        self._timeout_s = timeout_s
         self._last: float | None = None
         self._still_polls = 0
         self._connection = Connection(
@@ -30,14 +34,18 @@ class Gs232:
             _stop_and_close,
         )
 
+    @override
     def identity(self) -> Identity:
         return {"port": self._port, "position": self.position()}
 
+    @override
     def check(self) -> None:
         self.position()
 
+    @override
     def start_move(self, target: float) -> None:
-        command, self._last = b"M%03d" % (round(target) % 360), None
+        command = b"M%03d" % (round(target) % 360)
+        self._last = None
         with self._connection as port:
             for _ in range(_TRIES):
                 # Yaesu's answer with a bare CR, and others with nothing.
@@ -45,6 +53,7 @@ class Gs232:
                     return
             raise OSError(errno.EPROTO, f"it refuses {command.decode()}; check the port and baud")
 
+    @override
     def position(self) -> float:
         with self._connection as port:
             for _ in range(_TRIES):
@@ -56,9 +65,10 @@ class Gs232:
             raise OSError(errno.EPROTO, f"it answers C2 with {line!r}; check the port and baud")
 
     def is_at(self, target: float) -> bool:
-        """A rotator may stop a degree short. That is told from passing by when it stays there.
+        """Tell whether it is at `target`, or has come to rest within a degree of it.
 
-        One that has 450 degrees also passes 370 on its way to 10.
+        A rotator may stop a degree short, so a near miss counts once it stays there. It must stay,
+        because one that has 450 degrees passes 370 on its way to 10.
         """
         position, target = self.position(), round(target) % 360
         self._still_polls = self._still_polls + 1 if position == self._last else 0
@@ -66,12 +76,13 @@ class Gs232:
         is_near = abs((position - target + 180) % 360 - 180) <= 1
         return position == target or (is_near and self._still_polls >= _POLLS_TO_SETTLE)
 
+    @override
     def close(self) -> None:
         self._connection.close()
 
 
 def _ask(port: serial.Serial, command: bytes, timeout_s: float) -> bytes:
-    """Every reply ends in CR. Only some have a LF after it."""
+    """Send a command and read its reply, which ends in CR. Only some have a LF after that."""
     port.timeout = timeout_s
     port.read(port.in_waiting)
     port.write(command + b"\r")
@@ -79,7 +90,7 @@ def _ask(port: serial.Serial, command: bytes, timeout_s: float) -> bytes:
 
 
 def _stop_and_close(port: serial.Serial) -> None:
-    """After an error or Ctrl-C too."""
+    """Stop the motor, also after an error or Ctrl-C."""
     with suppress(OSError):
         port.write(b"S\r")
     port.close()

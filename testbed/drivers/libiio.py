@@ -17,7 +17,7 @@ _REMEDY = (
 
 
 def load(module: str) -> Any:
-    """Import `iio` or `adi`."""
+    """Import `iio` or `adi`, or raise an error that says what to install."""
     try:
         return import_module(module)
     except (ImportError, OSError, AttributeError) as error:
@@ -28,6 +28,7 @@ def load(module: str) -> Any:
 
 
 def versions() -> dict[str, str]:
+    """Import both libraries and return their versions. libiio 1.x is refused."""
     library = load("iio").version
     if library[0] != 0:
         raise TestbedError(f"libiio is version {library[0]}.{library[1]}; {_REMEDY}")
@@ -37,6 +38,7 @@ def versions() -> dict[str, str]:
 
 
 def open_context(uri: str, timeout_s: float) -> Any:
+    """Connect to the board at `uri`. An empty one is refused, as libiio would pick any board."""
     if not uri:
         raise OSError(errno.EDESTADDRREQ, "the bench gives it no uri")
     context = load("iio").Context(uri)
@@ -45,7 +47,10 @@ def open_context(uri: str, timeout_s: float) -> Any:
 
 
 def close_context(context: Any, *buffers: Any) -> None:
-    """At once, and for good: USB takes no new context while a traceback keeps the old one alive."""
+    """Free a context and its buffers now, without waiting for the garbage collector.
+
+    A radio on USB takes no new context while a traceback keeps the old one alive.
+    """
     with ExitStack() as freeing:  # in reverse, and whole even if Ctrl-C lands in one of the calls
         freeing.callback(setattr, context, "_context", None)
         freeing.callback(context.__del__)
@@ -55,11 +60,12 @@ def close_context(context: Any, *buffers: Any) -> None:
 
 
 def origin_of(context: Any) -> str:
+    """Return "emulated" for one of our emulated boards, and "measured" for any other."""
     return "emulated" if "emulator" in context.attrs else "measured"
 
 
 def usb_contexts() -> dict[str, str]:
-    """The description of each URI. pylibiio's own scan would search the network too."""
+    """Return each USB device's description by URI. pylibiio's scan would search networks too."""
     iio = load("iio")
     scan, found = iio._create_scan_context(b"usb", 0), ctypes.POINTER(iio._ContextInfoPtr)()
     try:

@@ -15,17 +15,20 @@ _CAMPAIGN = "campaign:"
 
 
 class InUseError(TestbedError):
+    """Another testbed command on this computer has locked the board."""
+
     pass
 
 
 class Claims:
-    """A lock file for each name that a board goes by. The system frees them even after SIGKILL."""
+    """Holds a lock file for each name of a board. The system frees them even after SIGKILL."""
 
     def __init__(self) -> None:
         self._descriptors: dict[str, int] = {}
         self._size = 0  # of the files, which `ask_to_stop` lengthens
 
     def take(self, name: str, key: str) -> None:
+        """Lock `key`, or raise InUseError, which calls the board `name`."""
         if (key := key.lower()) not in self._descriptors:
             while (descriptor := _lock(name, _file(key))) is None:
                 pass
@@ -33,7 +36,7 @@ class Claims:
             self._size += os.fstat(descriptor).st_size
 
     def heed_off(self) -> None:
-        """Raises once for each request to stop, however long ago it was made."""
+        """Raise SwitchedOffError once for each request to stop, however long ago it was made."""
         if (campaign := _campaign.get()) and campaign is not self:
             campaign.heed_off()
         size = sum(os.fstat(each).st_size for each in self._descriptors.values())
@@ -42,6 +45,7 @@ class Claims:
             raise SwitchedOffError
 
     def close(self) -> None:
+        """Release all the locks."""
         while self._descriptors:
             key, descriptor = self._descriptors.popitem()
             with suppress(OSError):
@@ -54,7 +58,7 @@ _campaign: ContextVar[Claims | None] = ContextVar("campaign", default=None)
 
 @contextmanager
 def claimed_for_campaign(name: str, keys: Iterable[str]) -> Iterator[None]:
-    """A request to stop that falls between two commands then stops the second."""
+    """Hold locks for a whole campaign, so that an `off` between two trials stops the second."""
     with closing(Claims()) as claims:
         for key in keys:
             claims.take(name, _CAMPAIGN + key)
@@ -66,6 +70,7 @@ def claimed_for_campaign(name: str, keys: Iterable[str]) -> Iterator[None]:
 
 
 def ask_to_stop(key: str) -> None:
+    """Tell any command or campaign that has locked `key` to stop, by lengthening its file."""
     flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
     for each in (_CAMPAIGN + key, key):
         with suppress(OSError), os.fdopen(os.open(_file(each), flags), "wb") as file:  # if held
@@ -73,6 +78,7 @@ def ask_to_stop(key: str) -> None:
 
 
 def is_claimed(key: str) -> bool:
+    """Tell whether a command has locked `key`."""
     try:
         with _file(key).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -87,7 +93,7 @@ def _file(key: str) -> Path:
 
 
 def _lock(name: str, file: Path) -> int | None:
-    """None if another program made or removed the file meanwhile."""
+    """Lock `file` and return its descriptor, or None if another program just made or removed it."""
     # Read-only, so that a colleague's account can lock a file that this one made.
     flags = os.O_RDONLY | os.O_NOFOLLOW
     try:

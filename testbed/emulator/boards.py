@@ -30,10 +30,10 @@ _OF_THE_AIR = ("open_feed", "tone", "other_cell")
 
 
 class EmulatedBoards:
-    """`bench` is a `hardware` bench that points at these boards.
+    """Starts a bench's emulated boards on loopback. Use it in a `with` block.
 
-    On the default clock, the scene's time passes only with captures and latency, and with each
-    request to a motor that is moving.
+    Its `bench` is a `hardware` bench that points at these boards. On the default clock, the scene's
+    time passes only with captures and latency, and with each request to a moving motor.
     """
 
     def __init__(
@@ -44,14 +44,16 @@ class EmulatedBoards:
                 if (driver := getattr(bench.station(node), table).driver) not in drivers:
                     remedy = f"only {drivers[0]} is emulated, so use the sim or hardware backend"
                     raise bad_value(bench.source, f"{node}.{table}.driver", driver, remedy)
-        self.world, self.clock = world or World(bench), clock or SimClock()
+        self.world = world or World(bench)
+        self.clock = clock or SimClock()
         self._shared = SharedTime(self.clock)
         self._links = tempfile.TemporaryDirectory(prefix="testbed-ports-")
         self._ether = Ether(bench, self.world)
         self._captures = Captures(
             bench.emulator, bench.sim.switch_s, bench.seed, self._ether, self._shared
         )
-        self.air, links = self._ether.air, Path(self._links.name)
+        self.air = self._ether.air
+        links = Path(self._links.name)
         self.nodes = {
             node: EmulatedNode(
                 node,
@@ -85,7 +87,7 @@ class EmulatedBoards:
 
     @property
     def transmitting(self) -> list[str]:
-        """Radios whose TX LO is on, and arrays whose amplifiers or transmit mixer are."""
+        """The radios whose TX LO is on, and the arrays whose amplifiers or transmit mixer are."""
         nodes = self.nodes.items()
         radios = [f"{name}_radio" for name, node in nodes if node.radio.is_transmitting]
         return radios + [
@@ -96,6 +98,7 @@ class EmulatedBoards:
 
     @property
     def damage(self) -> list[str]:
+        """What would have harmed real boards so far, such as 0 V on a powered amplifier's gate."""
         return [each for board in self._boards() for each in board.damage] + self._motors.damage
 
     @property
@@ -104,7 +107,10 @@ class EmulatedBoards:
         return sum((port.faults.fired for port in self.ports.values()), Counter())
 
     def inject(self, port: str, fault: str, seconds: float = 0, after: int = 0) -> None:
-        """`disconnect` and `restart` act at once; the rest after `after` chances to."""
+        """Put a fault on a port, such as "ms_radio". docs/emulator.md lists the faults.
+
+        `disconnect` and `restart` act at once. The others first let `after` chances go by.
+        """
         if port not in self.ports:
             raise bad_value("inject", "the port", port, choices_remedy(port, self.ports))
         target, kinds = self.ports[port], [*_ANY_PORT]
@@ -121,7 +127,7 @@ class EmulatedBoards:
             target.faults.arm(fault, seconds, after)
 
     def break_element(self, node: Node, element: int, how: str = "dead") -> None:
-        """`how` is dead, or reversed for a channel whose phase codes turn the other way."""
+        """Make an element "dead", or "reversed" so that its phase codes turn the other way."""
         if how not in ("dead", "reversed"):
             raise bad_value("break_element", "how", how, "use dead or reversed")
         board = self._board_to_change(node, element)
@@ -129,6 +135,7 @@ class EmulatedBoards:
         board.phase_signs[element] *= -1 if how == "reversed" else 1
 
     def swap_elements(self, node: Node, first: int, second: int) -> None:
+        """Exchange the cables of two elements."""
         leads_to = self._board_to_change(node, first, second).leads_to
         leads_to[[first, second]] = leads_to[[second, first]]
 

@@ -14,13 +14,16 @@ from testbed.phy.noise import QUANTISATION
 
 LEAST_DB, AMPLE_DB = 4.5, 6.0  # for the gaps of a timed list to show
 _SAMPLES = 4096  # which know a power within 0.07 dB
-# Above the bench's gain. One step back mends any capture that the highest makes clip.
+# Above the bench's gain. One step of back-off undoes any clipping that the highest causes.
 _RAISES_DB = (-30, -20, -10, -5, 0, 5, 10, 15)
 _NEARLY_DB = 0.5
 
 
 class Contrast(NamedTuple):
-    """`least_gain_db` is the lowest that shows the gaps, or None if no gain does."""
+    """The gain that was chosen, and the contrast that it gives.
+
+    `least_gain_db` is the lowest gain at which the gaps of a timed list show, or None if none does.
+    """
 
     gain_db: float
     contrast_db: float
@@ -28,7 +31,7 @@ class Contrast(NamedTuple):
 
 
 def noise_powers(radio: Receiver, array: SteerableArray) -> tuple[float, float]:
-    """With the array on its first beam, and off. The BS must be silent."""
+    """Measure the noise with the array on its first beam, and off. The BS must be silent."""
     array.select(0)
     on = _noise(radio)
     array.go_safe()
@@ -36,7 +39,7 @@ def noise_powers(radio: Receiver, array: SteerableArray) -> tuple[float, float]:
 
 
 def measure_contrast(radio: Receiver, array: SteerableArray, gain: Gain) -> Contrast:
-    """At the least gain, from the bench's upwards, that gives ample contrast or the most."""
+    """Choose the least gain, from the bench's upwards, that gives ample contrast or the most."""
     bench_db = gain.nominal.gain_db
     tried_db = [bench_db + each for each in _RAISES_DB]
     lowest_db, highest_db = gain.range_db

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from testbed.core.readings import SOUND, SPOILT, Pair, Status
-from testbed.nodes.suspicion import Suspicion
+from testbed.nodes.lost_samples import LostSampleDetector
 from testbed.phy.tracking import Measurement
 
 _CHANGED = 2.5  # noise this many times its usual level, or as far below it, is no chance
@@ -21,37 +21,45 @@ FEED_REMEDY = "check the cable from its array, and its mixer's LO"
 
 
 class Diagnosis:
-    """Knows each MS beam's usual noise. `report` is given each trouble, but not at every probe."""
+    """Gives each reading its status, by comparing its noise with what its MS beam usually has.
+
+    `report` is given a message for each kind of trouble, at most once in 10 s.
+    """
 
     def __init__(self, cell_id: int, report: Callable[[str], None]) -> None:
-        self._cell_id, self._report = cell_id, report
+        self._cell_id = cell_id
+        self._report = report
         self._usual: dict[int, float] = {}
         self._reported_s = dict.fromkeys(SPOILT, -math.inf)
-        self._has_heard, self._interfered_s = False, -math.inf
-        self._suspicion, self._doubted_rise = Suspicion(), 1.0
+        self._has_heard = False
+        self._interfered_s = -math.inf
+        self._lost_samples = LostSampleDetector()
+        self._suspect_rise = 1.0
         self._last: dict[int, Status] = {}
         self._other_cell_id: int | None = None
 
     def status(self, pair: Pair, measured: Measurement, time_s: float) -> Status:
+        """Return a measurement's status, and learn from its noise."""
         if measured.snr_db is not None and not self._has_heard:
             self._has_heard, self._usual = True, {}  # until now the feed may have been dead
         beam, status, change = pair.ms, measured.status, 1.0
         usual = self._usual.get(beam) or next(reversed(self._usual.values()), None)
         rise = measured.noise / usual if measured.noise and usual else 1
-        if self._suspicion.doubts(pair, measured, usual, time_s):
-            self._doubted_rise = max(self._doubted_rise, rise)
+        if self._lost_samples.suspects(pair, measured, usual, time_s):
+            self._suspect_rise = max(self._suspect_rise, rise)
             return "damaged"
         # One noisy capture may have lost samples. It was interference if the retakes are noisy too.
-        if rise > _SLIGHT and max(rise, self._doubted_rise) > _CHANGED:
+        if rise > _SLIGHT and max(rise, self._suspect_rise) > _CHANGED:
             self._interfered_s = time_s
-        self._doubted_rise = 1
+        self._suspect_rise = 1
         if measured.noise is not None:
             is_wary = abs(time_s - self._interfered_s) < _WARY_S
             status, change = self._by_noise(beam, status, measured.noise, is_wary)
             if is_wary and status in SOUND and not measured.is_clean:
                 status = "interference"
         if status == "other_cell":
-            self._other_cell_id, self._interfered_s = measured.other_cell_id, time_s
+            self._other_cell_id = measured.other_cell_id
+            self._interfered_s = time_s
         # Lost samples can pass for any other trouble once, but not again in the retake.
         is_sure = status == "damaged" or (status in SPOILT and status == self._last.get(beam))
         self._last[beam] = status
@@ -63,7 +71,7 @@ class Diagnosis:
     def _by_noise(
         self, beam: int, status: Status, noise: float, is_wary: bool
     ) -> tuple[Status, float]:
-        """The status, and the noise over the usual."""
+        """Return the status that the noise implies, and the noise's ratio to the usual."""
         usual = self._usual.get(beam, noise)
         change = noise / usual
         if change > (_SLIGHT if is_wary else _CHANGED):
@@ -78,6 +86,7 @@ class Diagnosis:
         return status, change
 
     def silence_remedy(self) -> str:
+        """Say what to do if the BS is not heard, naming any other cell that was."""
         return silence_remedy(self._cell_id, self._other_cell_id)
 
     def _describe(self, status: Status, change_db: float) -> str:
@@ -91,7 +100,7 @@ class Diagnosis:
 
 
 def silence_remedy(cell_id: int, other_cell_id: int | None) -> str:
-    """What to do when our BS is not heard."""
+    """Say what to do when our BS is not heard."""
     if other_cell_id is None:
         return "check the gains, the LOs, the cables and the path between the arrays"
     return (

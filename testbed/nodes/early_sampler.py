@@ -15,6 +15,7 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import override
 
 from testbed.core.devices import Receiver, Stager
 from testbed.core.interfaces import Clock, Complex
@@ -35,14 +36,18 @@ _RECENT = 32  # captures and switches, whose times are kept
 
 
 class _Switched(NamedTuple):
-    """A capture beside a switch, with how long before its return the switch was sent."""
+    """A capture taken during a switch, and how long before it returned the switch was sent."""
 
     samples: Complex
     sent_s: float
 
 
 class EarlySampler(Sampler):
-    """`overlap_s` is how long before a capture returns a switch may be sent, once it is known."""
+    """A sampler that overlaps each change of beam with the end of the capture before.
+
+    `overlap_s` is how long before a capture returns a switch may be sent. It is None until that has
+    been measured, and 0 if it is too short to be worth using.
+    """
 
     def __init__(self, radio: Receiver, array: Stager, gain: Gain, clock: Clock) -> None:
         super().__init__(radio, array, gain, clock)
@@ -53,9 +58,11 @@ class EarlySampler(Sampler):
         self._switches_s: deque[float] = deque(maxlen=_RECENT)
 
     @property
+    @override
     def rows_to_a_block(self) -> int:
         return 4 if self.overlap_s else 1
 
+    @override
     def capture(self, count: int = CAPTURE) -> Complex:
         asked_s = time.perf_counter()
         samples = super().capture(count)
@@ -106,7 +113,7 @@ class EarlySampler(Sampler):
         return _Switched(samples, self._returned_s - sent_s)
 
     def _find_overlap(self, strong: int, weak: int) -> None:
-        """Leaves it unknown if the link changes meanwhile, and makes it 0 if it is too short."""
+        """Measure `overlap_s`. It stays unknown if the link changes meanwhile."""
         capture_s = median(self._captures_s)
         unseen_s = (CAPTURE - PERIOD) / self.gain.nominal.sample_rate_hz
         if capture_s < 3 * _LEAST_GAIN_S:
@@ -124,7 +131,7 @@ class EarlySampler(Sampler):
             self.overlap_s = overlap_s if overlap_s > _LEAST_GAIN_S else 0
 
     def _earliest_harmless_s(self, strong: int, weak: int, least: float, capture_s: float) -> float:
-        """By bisection: how long before a capture returns a switch left it `least` energy."""
+        """Find by bisection how early a switch can be sent, and leave a capture `least` energy."""
         early_s, late_s, harmless_s, harmful_s = 0.0, capture_s, 0.0, math.inf
         for _ in range(_HALVINGS):
             after_s = (early_s + late_s) / 2
@@ -142,5 +149,5 @@ class EarlySampler(Sampler):
 
 
 def _energy(capture: Complex) -> float:
-    """Of one period, which holds the same burst wherever it starts."""
+    """Return the energy of one period, which holds the same burst wherever it starts."""
     return float(energy(capture[None, :PERIOD])[0])

@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from testbed.core.array_config import Array
 from testbed.core.board_config import Node
-from testbed.core.config import Bench
+from testbed.core.config import Signal
 from testbed.core.devices import takes_weights
 from testbed.core.errors import TestbedError
 from testbed.core.interfaces import Complex, Real
@@ -28,20 +29,22 @@ class PowerMeter:
     """Measures the power on weights that are given to `node`'s array.
 
     The other node is the probe, and stays on `probe_beam`. Powers are against full scale at the
-    bench's `rx_gain_db`, whatever gain was used.
+    bench's `rx_gain_db`, whatever gain was used. `source` names the bench in errors.
     """
 
-    def __init__(self, bench: Bench, node: Node, mobile: Mobile) -> None:
+    def __init__(
+        self, source: str, node: Node, array: Array, signal: Signal, mobile: Mobile
+    ) -> None:
         if node == "ms" and not takes_weights(mobile.array):
-            raise no_weights_error(bench.source, node, MEASURING)
+            raise no_weights_error(source, node, MEASURING)
         self.probe_beam = 0
-        self._source = bench.source
+        self._source = source
         self._node = node
         self._mobile = mobile
-        self._cell_id = bench.signal.cell_id
-        self._elements = bench.station(node).array.elements
+        self._cell_id = signal.cell_id
+        self._elements = array.elements
         self._backoff_db = 0.0
-        self._tracker = Tracker(bench.signal.cell_id, bench.signal.max_cfo_subcarriers)
+        self._tracker = Tracker(signal.cell_id, signal.max_cfo_subcarriers)
         self._heard = False
         self._other_cell_id: int | None = None
 

@@ -18,8 +18,16 @@ Taken = tuple[Complex, list[float]]  # captures, and when each was taken
 
 
 class Sampler:
+    """Sets a beam, waits for a capture, and repeats. Its subclasses are faster ways to do so.
+
+    A row is a list of MS beams that are captured while the BS stays on one beam.
+    """
+
     def __init__(self, radio: Receiver, array: SteerableArray, gain: Gain, clock: Clock) -> None:
-        self.radio, self.array, self.gain, self._clock = radio, array, gain, clock
+        self.radio = radio
+        self.array = array
+        self.gain = gain
+        self._clock = clock
         self.contrast_db: float | None = None  # of the array's noise, where it was measured
         self._stager = array if isinstance(array, Stager) else None
         self._beside = ThreadPoolExecutor(1, "beside a capture")
@@ -28,12 +36,12 @@ class Sampler:
 
     @property
     def has_lists(self) -> bool:
-        """Whether a row of beams costs little more than one."""
+        """Whether it can capture a whole row at once, for little more than one beam costs."""
         return False
 
     @property
     def rows_to_a_block(self) -> int:
-        """The boards are checked after each block, which a quick row would not be worth."""
+        """How many rows to take between checks of the boards. Quick rows share one check."""
         return 1
 
     def finish_work(self) -> None:
@@ -41,15 +49,18 @@ class Sampler:
         self._beside.submit(lambda: None).result()
 
     def close(self) -> None:
-        """Waits for work that Ctrl-C has left running, which may be using the array or the link."""
+        """Wait for any work that is still running, and stop the helper thread."""
         self._beside.shutdown()
 
     def prepare(self, beams: Sequence[int]) -> None:
-        """What can be done while the BS is still switching."""
+        """Do what can be done for a row while the BS is still switching."""
         self.array.select(beams[0])
 
     def on_beams(self, beams: Sequence[int], meanwhile: Callable[[], None]) -> Taken | None:
-        """`meanwhile` is called once the BS may switch. None asks for the row to be set up anew."""
+        """Capture on each beam of a row, and call `meanwhile` as soon as the BS may switch.
+
+        It returns None if the row failed, and must be set up and taken again.
+        """
         taken = self._one_by_one(beams)
         meanwhile()
         return taken
@@ -66,17 +77,18 @@ class Sampler:
         return captures, times_s
 
     def on_patterns(self, weights: Complex) -> tuple[Complex, Complex]:
-        """The weights as they were made, and the captures."""
+        """Capture on each row of weights. Return the weights as quantised, and the captures."""
         array = self.array
         assert takes_weights(array), "the caller refuses an array that only selects beams"
         made, captures = zip(*((array.apply(row), self.capture()) for row in weights), strict=True)
         return np.array(made), np.array(captures)
 
     def capture(self, count: int = CAPTURE) -> Complex:
+        """Take one capture on whatever beam is live."""
         return self.radio.capture(count)
 
     def _capture_beside(self, work: Callable[[], T], count: int = CAPTURE) -> tuple[Complex, T]:
-        """`work` runs in another thread while this one waits for the radio."""
+        """Take a capture while `work` runs in another thread, and return both results."""
         working = self._beside.submit(work)
         try:
             samples = self.capture(count)

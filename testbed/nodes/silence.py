@@ -10,7 +10,7 @@ _RETRY_S = 0.03
 
 
 def at_once(mute: Callable[[], None], go_safe: Callable[[], None]) -> None:
-    """A radio and its array together, so that one failing or stalling holds up nothing else."""
+    """Silence a radio and its array in parallel, so that one failing cannot hold up the other."""
     with ThreadPoolExecutor(1, "silencing") as beside:
         try:
             finish: Callable[[], None] = beside.submit(go_safe).result
@@ -23,6 +23,7 @@ def at_once(mute: Callable[[], None], go_safe: Callable[[], None]) -> None:
 
 
 def keep_trying(work: Callable[[], None], seconds: float) -> None:
+    """Call `work` until it raises no DeviceError, or until `seconds` have passed."""
     give_up_s = time.monotonic() + seconds
     while True:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 import numpy as np
+from typing_extensions import override
 
 from testbed.core.devices import Receiver, Stepper
 from testbed.core.events import Emit, Fault
@@ -53,19 +54,24 @@ class TimedSampler(Sampler):
             message = _NO_CONTRAST.format(self.contrast_db, LEAST_DB)
             emit(Fault(time_s=clock.now_s(), message=message))
         rate_hz = gain.nominal.sample_rate_hz
-        self._stepper, self._rate_hz, self._emit = array, rate_hz, emit
+        self._stepper = array
+        self._rate_hz = rate_hz
+        self._emit = emit
         self._pace = pace_for(rate_hz)
-        self._slot_s, self._slack_s = 1.02 * sum(self._pace), _FIRST_SLACK_S
+        self._slot_s = 1.02 * sum(self._pace)
+        self._slack_s = _FIRST_SLACK_S
         self._since_failure = _SOON
         self._starts_s: deque[float] = deque(maxlen=_STEADY)  # how late recent lists were
         self._buffer = self._tries = self._failures = self._resting = 0
         if self.has_lists:
             self._rehearse()
 
+    @override
     def prepare(self, beams: Sequence[int]) -> None:
         if not self._is_worth_a_list(len(beams)):
             super().prepare(beams)
 
+    @override
     def on_beams(self, beams: Sequence[int], meanwhile: Callable[[], None]) -> Taken | None:
         if self._is_worth_a_list(len(beams)):
             self._stepper.list_beams(beams)
@@ -73,10 +79,12 @@ class TimedSampler(Sampler):
         self._rest(len(beams))
         return super().on_beams(beams, meanwhile)
 
+    @override
     def capture(self, count: int = CAPTURE) -> Complex:
         self._buffer = count
         return super().capture(count)
 
+    @override
     def on_patterns(self, weights: Complex) -> tuple[Complex, Complex]:
         power = np.abs(weights) ** 2
         is_loud = (power.mean(axis=1) > _LEAST_NOISE * power.max(axis=1)).all()
@@ -88,16 +96,18 @@ class TimedSampler(Sampler):
         return super().on_patterns(weights)
 
     @property
+    @override
     def has_lists(self) -> bool:
         is_seen = self._least_gain_db is not None and self.gain.now_db >= self._least_gain_db
         return is_seen and not self._resting
 
     @property
+    @override
     def rows_to_a_block(self) -> int:
         return 8 if self.has_lists else 1
 
     def _rehearse(self) -> None:
-        """Finds how late lists start while they are short, and a new buffer is cheap."""
+        """Learn how late lists start, on short lists for which a new buffer is cheap."""
         self._stepper.list_beams([0] * _SHORTEST)
         for _ in range(_REHEARSALS):
             if not self._try(_SHORTEST, lambda: None):
@@ -106,7 +116,7 @@ class TimedSampler(Sampler):
             self._settle_slack()
 
     def _settle_slack(self) -> None:
-        """Enough for the usual misses. A rare long delay is cheaper to retake than to allow for."""
+        """Leave slack for the usual timing errors. A rare long delay is cheaper to retake."""
         misses_s = np.abs(np.array(self._starts_s) - self._late_s)
         self._slack_s = max(min(self._slack_s, 3 * float(np.median(misses_s))), _LEAST_SLACK_S)
 
@@ -119,6 +129,7 @@ class TimedSampler(Sampler):
         return self.has_lists and count >= _SHORTEST
 
     def _rest(self, count: int) -> None:
+        """Count down the rows that are taken beam by beam after lists have failed."""
         self._resting = max(self._resting - (count >= _SHORTEST), 0)
 
     def _take(self, count: int, meanwhile: Callable[[], None]) -> Taken | None:
@@ -140,7 +151,7 @@ class TimedSampler(Sampler):
 
     def _try(self, count: int, meanwhile: Callable[[], None]) -> Taken | None:
         def finish() -> Real:
-            """The list is over long before its samples have crossed USB."""
+            """Let the BS move on, as the list ends long before its samples have crossed USB."""
             switched_s = self._stepper.finish_list()
             meanwhile()
             return switched_s

@@ -178,7 +178,9 @@ def test_the_power_meter_and_the_mobile_agree_on_the_gain(room, tmp_path):
     with testbed.open_bench(bench, out=tmp_path) as live:
         session = live.session
         (before,) = session.mobile.probe([Pair(0, 8)], "monitor")
-        PowerMeter(bench, "ms", session.mobile).aim(np.random.default_rng(0), 0)
+        PowerMeter("bench", "ms", bench.ms.array, bench.signal, session.mobile).aim(
+            np.random.default_rng(0), 0
+        )
         assert session.mobile.sampler.radio._settings.gain_db < 40
         (after,) = session.mobile.probe([Pair(0, 8)], "monitor")
     assert after.power_dbfs == pytest.approx(before.power_dbfs, abs=0.1)
@@ -188,7 +190,7 @@ def test_calibration_readings_survive_lost_samples_and_a_tone(room, tmp_path):
     bench, weights = room.bench(30), np.exp(2j * np.pi * np.random.default_rng(0).random((60, 8)))
     with testbed.LiveBench(backend_of(bench, still=True), "calibrate", tmp_path) as live:
         session = live.session
-        meter = PowerMeter(bench, "ms", session.mobile)
+        meter = PowerMeter("bench", "ms", bench.ms.array, bench.signal, session.mobile)
         _, clean = meter.powers(weights)
         with spoilt("loss", "tone"):
             _, power = meter.powers(weights)

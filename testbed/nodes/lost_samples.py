@@ -1,6 +1,6 @@
-"""Picks out readings that lost samples may have bent, though the capture looks whole.
+"""Picks out readings that may have lost samples, although their capture looks whole.
 
-A splice breaks the phase of any tone, which is then not fully removed and passes for noise or,
+A splice breaks the phase of any tone. The tone is then not fully removed, and passes for noise or,
 rarely, spoils the power. Such a reading is believed only when a retake agrees.
 """
 
@@ -14,14 +14,18 @@ _HIGH_IN_A_ROW = 3
 _WARY_S = 10  # after samples were last seen to be lost
 
 
-class Suspicion:
+class LostSampleDetector:
+    """Watches for a sudden rise in noise, or a fall in power soon after samples were lost."""
+
     def __init__(self) -> None:
         self._high: dict[int, int] = {}  # for each MS beam: readings in a row with high noise
         self._damaged_s = -math.inf
         self._previous: tuple[Pair, float] | None = None
 
-    def doubts(self, pair: Pair, measured: Measurement, usual: float | None, time_s: float) -> bool:
-        """`usual` is the noise that this MS beam has had."""
+    def suspects(
+        self, pair: Pair, measured: Measurement, usual: float | None, time_s: float
+    ) -> bool:
+        """Tell whether a reading should be retaken. `usual` is its MS beam's usual noise."""
         if measured.status == "damaged":
             self._damaged_s = time_s
         if measured.status not in SOUND:
