@@ -69,6 +69,7 @@ def solve(readings: Readings, range_: Range, recipe: Recipe, connectors: list[st
     failures = _imprecise(fits, recipe) or _room_failures(
         array, range_, turns_deg, max(losses_db.values()), recipe
     )
+    failures = failures or _stacked_failures(model, range_, connectors)
     if not any(channel.state == "ok" for channel in channels):
         failures.append("no element was seen: check probe_azimuth_deg, and that the probe is heard")
     return Solution(fields, failures)
@@ -165,6 +166,35 @@ def _room_failures(
             f"really turned; then {_ROOM}"
         )
     return failures
+
+
+def _stacked_failures(model: ArrayModel, range_: Range, connectors: list[str]) -> list[str]:
+    """Turning in azimuth cannot tell apart elements that are above each other.
+
+    So some miswiring of a panel can be seen but not corrected: a guess could be wrong at every
+    elevation but the probe's.
+    """
+    positions = range_.geometry.positions
+    column_of = np.unique(positions[:, :2].round(2) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    if column_of.max() + 1 == len(positions):
+        return []
+    moved = np.flatnonzero(model.elements != np.arange(len(positions)))
+    arrivals = np.bincount(column_of[model.elements[moved]], minlength=1)
+    across = positions[:, :2] - positions[:, :2].mean(axis=0)
+    is_mirrored = len(moved) and np.allclose(across[model.elements], -across, atol=0.01)
+    if model.conjugated or is_mirrored:
+        return [
+            "the panel's beams turn the wrong way: either board.phase_sign is wrong, or "
+            "board.chips numbers each row from right to left; trace the cables to tell which, "
+            "because changing the other would turn the beams upside down"
+        ]
+    if arrivals.max() > 1:
+        return [
+            f"{', '.join(connectors[channel] for channel in moved)} lead to other columns than "
+            "board.chips says, and their rows cannot be told: number the elements row by row from "
+            "the bottom, and from left to right as seen from in front"
+        ]
+    return []
 
 
 def _echoes_db(model: ArrayModel, range_: Range, turns_deg: Real) -> float:

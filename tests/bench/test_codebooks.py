@@ -8,13 +8,19 @@ import numpy as np
 import pytest
 
 import testbed
+from testbed.calibration.methods import coded_patterns
+from testbed.calibration.model import Range
+from testbed.calibration.readings import Readings, batch_of
+from testbed.calibration.recipe import Recipe
+from testbed.calibration.solver import solve
 from testbed.calibration.table import load_table
 from testbed.campaign.plan import read_trials
+from testbed.core.array_config import Array
 from testbed.core.bench_file import change_bench
 from testbed.phy.codebook import codebooks_of
 from testbed.report.digest import Digest
 from testbed.report.heat_maps import heat_maps
-from tests.arrays import beam_losses_db
+from tests.arrays import beam_losses_db, powers, random_array
 from tests.benches import SMALL, bench_with, bs_thread, small_bench_file
 
 AZIMUTHS_DEG = [180, 0, 90, 315, 135, 270, 45, 225]
@@ -52,6 +58,21 @@ def test_a_panel_is_calibrated_at_every_elevation_and_holds_a_link(tmp_path):
 
     result = testbed.pattern(bench, "ms", step_deg=15, out=tmp_path / "pattern")
     assert {beam["aim_elevation_deg"] for beam in result["beams"]} == {20}
+
+
+@pytest.mark.parametrize(
+    ("rewired", "message"), [(np.fliplr, "turn the wrong way"), (np.transpose, "their rows")]
+)
+def test_a_miswired_panel_gets_no_table_that_guesses_at_its_rows(rewired, message):
+    geometry = testbed.Geometry.of(Array(rows=4, columns=4, element="patch"), 28e9)
+    range_, readings, rng = Range(geometry, 0, 10, 300), Readings(), np.random.default_rng(0)
+    errors, wiring = random_array(rng, 16), rewired(np.arange(16).reshape(4, 4)).ravel()
+    for angle_deg in (-48, -29, -10, 10, 29, 48):
+        weights = coded_patterns(16, rng)
+        response = 10 * errors * range_.direct(np.array([angle_deg]))[0, wiring]
+        readings.add(batch_of("fit", angle_deg, weights, powers(rng, weights, response)))
+    (failure,) = solve(readings, range_, Recipe(), ["RX"] * 16).failures
+    assert message in failure
 
 
 def test_a_panel_on_hardware_needs_the_probes_elevation(tmp_path):
