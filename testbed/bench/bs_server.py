@@ -36,6 +36,9 @@ def _serve_parent() -> int:
     collect_less_often()
     order = json.loads(sys.stdin.readline())
     stop = threading.Event()
+    # Makers' libraries print, and that must not reach the pipe on which the parent expects JSON.
+    to_parent = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def stop_when_orphaned() -> None:
         os.read(sys.stdin.fileno(), 1)
@@ -43,7 +46,7 @@ def _serve_parent() -> int:
 
     def tell(**news: object) -> None:
         with suppress(OSError):
-            os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+            os.write(to_parent, json.dumps(news).encode() + b"\n")
 
     threading.Thread(target=stop_when_orphaned, daemon=True).start()
     logging.disable()  # the MS reports the faults that it is told of

@@ -18,7 +18,7 @@ from testbed.core.devices import (
 from testbed.core.errors import InputError, bad_value
 from testbed.drivers import catalogue
 from testbed.drivers.base import Driver, RadioDriver
-from testbed.drivers.converted import Converted, Synthesiser
+from testbed.drivers.converted import Converted, LocalOscillator
 from testbed.drivers.grbl import Grbl
 from testbed.drivers.gs232 import Gs232
 from testbed.drivers.guarded import GuardedRadio, NodeRadio
@@ -63,7 +63,7 @@ def radio_of(bench: Bench, node: Node, driver: type[RadioDriver] | None = None) 
         return radio
     synthesiser = catalogue.synthesiser_driver(station)
     lo = synthesiser and _create(synthesiser, bench, node, "converter")
-    return Converted(radio, station.converter, cast(Synthesiser | None, lo))
+    return Converted(radio, station.converter, cast(LocalOscillator | None, lo))
 
 
 def array_of(bench: Bench, node: Node, driver: type[Driver] | None = None) -> SteerableArray:

@@ -10,7 +10,7 @@ from testbed.core.errors import DeviceError, bad_value
 from testbed.drivers import libiio
 from testbed.drivers.attributes import Attributes
 from testbed.drivers.connection import Connection
-from testbed.drivers.converted import Synthesiser
+from testbed.drivers.converted import LocalOscillator
 from testbed.phy.phaser import PHASER_TX_PIN
 
 _MUXOUT_SELECT, _LOCK_DETECT = "adi,muxout-select", 6
@@ -45,7 +45,7 @@ class _Host:
         libiio.close_context(self.context)
 
 
-class Adf4159(Synthesiser):
+class Adf4159(LocalOscillator):
     """Holds the synthesiser at one frequency, with its ramps off.
 
     Its attributes are the kernel's memory, and not the chip's state. Only the MUXOUT pin shows

@@ -13,7 +13,7 @@ from testbed.core.interfaces import Complex
 from testbed.drivers.guarded import NodeRadio
 
 
-class Synthesiser(Protocol):
+class LocalOscillator(Protocol):
     """The source of a mixer's local oscillator (LO)."""
 
     def refuse_unless_present(self) -> None:
@@ -41,7 +41,7 @@ class Converted(NodeRadio):
     An LO above the carrier inverts the spectrum. That is undone here, so no caller need know.
     """
 
-    def __init__(self, radio: NodeRadio, plan: Converter, lo: Synthesiser | None) -> None:
+    def __init__(self, radio: NodeRadio, plan: Converter, lo: LocalOscillator | None) -> None:
         self._radio = radio
         self._plan = plan
         self._lo = lo

@@ -12,7 +12,7 @@ def _loopback(address):
 
 
 class UpwardRadio(testbed.RadioDriver):
-    """Its gains count upwards, its address is `port=N`, and it has no optional method."""
+    """Its gains count upwards, its address is `port=N`, and it prints."""
 
     tx_gain_range_db = (0, 89)
     rx_gain_range_db = (20, 80)
@@ -24,6 +24,11 @@ class UpwardRadio(testbed.RadioDriver):
         self._offset_db = 89 if transmits else 20
         self.close = self._pluto.close
         self.mute = self._pluto.mute
+
+    @classmethod
+    def libraries(cls):
+        print("a banner, as makers' libraries print", flush=True)
+        return {}
 
     @classmethod
     def address_problems(cls, station):
