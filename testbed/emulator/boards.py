@@ -70,7 +70,12 @@ class EmulatedBoards:
         self.ports: dict[str, Iiod | SerialPort] = self.nodes["bs"].ports | self.nodes["ms"].ports
         motors = {name: getattr(bench, name) for name in self.world.axes}
         self._motors = Motors(
-            motors, bench.emulator, self.world.axes, self._shared, links, hurries=clock is None
+            motors,
+            bench.emulator,
+            self.world.axes,
+            self._shared,
+            links,
+            advances_clock=clock is None,
         )
         self.ports |= self._motors.ports
         self.uris = {name: port.uri for name, port in self.ports.items()}

@@ -19,7 +19,7 @@ _POLL_S = 0.2
 class Motors:
     """The emulated controllers of the turntable and the rail.
 
-    With `hurries`, each request to a motor that is moving advances the scene's clock.
+    With `advances_clock`, each request to a motor that is moving advances the scene's clock.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class Motors:
         axes: dict[str, Axis],
         shared: SharedTime,
         links: Path,
-        hurries: bool,
+        advances_clock: bool,
     ) -> None:
         self.ports: dict[str, SerialPort] = {}
         self._lock = shared.lock
@@ -40,8 +40,8 @@ class Motors:
             if motor.driver == "grbl":
                 machine = Machine(axis, motor, settings.grbl)
                 firmware = self._grbls[name] = GrblFirmware(machine, shared.clock)
-            hurry = partial(_let_move, axis, shared.clock) if hurries else None
-            self.ports[name] = SerialPort(firmware, links / name, shared, settings, hurry)
+            on_request = partial(_let_move, axis, shared.clock) if advances_clock else None
+            self.ports[name] = SerialPort(firmware, links / name, shared, settings, on_request)
 
     @property
     def damage(self) -> list[str]:
