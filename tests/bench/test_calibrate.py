@@ -67,11 +67,11 @@ def test_a_coupled_ring_of_patches_beside_an_echo_through_the_drivers(emulate, t
     assert table.temperature_c == (35,) * 4
 
 
-def test_a_room_that_is_too_bad_fails_and_keeps_only_the_readings(emulate, tmp_path):
+def test_a_room_that_is_too_bad_fails_and_keeps_only_the_readings(tmp_path):
     """krakensdr_doa 29."""
-    boards = emulate("uca16", patch_ring("ms", echo_db=0) | {"sim.room.wall_loss_db": 1})
+    bench = testbed.load_bench("uca16", patch_ring("ms", echo_db=0) | {"sim.room.wall_loss_db": 1})
     with pytest.raises(testbed.TestbedError, match="absorber"):
-        testbed.calibrate(boards.bench, "ms", out=tmp_path)
+        testbed.calibrate(bench, "ms", out=tmp_path)
     assert [(tmp_path / name).exists() for name in ("readings.csv", "table.toml")] == [True, False]
 
 
