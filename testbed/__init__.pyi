@@ -25,6 +25,7 @@ from .link.keys import make_keys as make_keys
 from .phy.arrays import Geometry as Geometry
 from .phy.codebook import Codebook as Codebook
 from .predictor.example_set import ExampleSet as ExampleSet
+from .predictor.history import History as History
 from .procedures.bs import serve_bs as serve_bs
 from .procedures.calibrate import calibrate as calibrate
 from .procedures.check_calibration import check_calibration as check_calibration

@@ -36,7 +36,7 @@ _POSSIBLE |= {"mean_probes": (1.0, math.inf), "best_snr_db": _ANY}
 
 
 class Record(BaseModel):
-    """`trials` gives each one's point on the grid."""
+    """What `campaign.json` holds. `trials` gives each trial's point on the grid."""
 
     format_version: int = 1
     name: str
@@ -46,23 +46,25 @@ class Record(BaseModel):
 
 @dataclass(frozen=True)
 class Campaign:
+    """A campaign's folder, from which the scores of its finished trials are read."""
+
     folder: Path
     record: Record
 
     def rows(self) -> Iterator[Row]:
-        """One for each finished trial and scheme. Wall times are left out: they never repeat."""
+        """Yield the scores of each finished trial and scheme, but no wall times, which vary."""
         for name, labels, scores in self._scores:
             yield {"trial": name, "seed": int(name.rpartition("-")[2]), **labels, **scores}
 
     def summary(self) -> list[Row]:
-        """For each point, scheme and score: its mean over seeds, with Student's 95% interval."""
+        """Return each point's and scheme's mean scores over seeds, with 95% intervals."""
         rows = (
             (labels, scores, scores.get("triggers", math.inf)) for _, labels, scores in self._scores
         )
         return _over_seeds(rows, lambda score: _POSSIBLE.get(score, (0.0, math.inf)))
 
     def differences(self) -> list[Row]:
-        """As `summary`, for each scheme minus each one before it, paired seed by seed."""
+        """Return a `summary` of each scheme minus each one before it, paired seed by seed."""
         rows = []
         for _, of_trial in groupby(self._scores, key=lambda each: each[0]):
             for (_, first, theirs), (_, labels, ours) in combinations(of_trial, 2):
@@ -95,7 +97,7 @@ class Campaign:
 def _over_seeds(
     trials: Iterable[tuple[Row, Row, float]], possible: Callable[[str], tuple[float, float]]
 ) -> list[Row]:
-    """`trials` are labels, scores and the triggers behind them.
+    """Average `trials`, each given as its labels, its scores and the triggers behind them.
 
     An interval is cut to what its score can be.
     """
@@ -116,21 +118,24 @@ def _over_seeds(
 
 
 def _is_enough(values: list[float], triggers: float) -> bool:
-    """`triggers` is infinite for a score that does not rest on any."""
+    """Whether to give an interval. `triggers` is infinite for a score that rests on none."""
     is_constant = math.isclose(min(values), max(values), rel_tol=1e-6)
     return math.isinf(triggers) or (triggers >= FEWEST_EVENTS and not is_constant)
 
 
 def open_campaign(folder: str | Path) -> Campaign:
+    """Open a folder that `testbed campaign` wrote, whether or not it has finished."""
     remedy = "give a folder that `testbed campaign` wrote"
     return Campaign(Path(folder), read_record(Path(folder, RECORD), Record, remedy))
 
 
 def is_campaign(folder: str | Path) -> bool:
+    """Return whether a folder holds a campaign."""
     return Path(folder, RECORD).exists()
 
 
 def is_done(trial: Path) -> bool:
+    """Return whether a trial's folder holds a run that completed."""
     try:
         return open_run(trial).manifest.status == "completed"
     except InputError:

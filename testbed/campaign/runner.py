@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -103,8 +104,28 @@ def _run(
                 "loky", n_jobs=jobs, initializer=end_with, initargs=(os.getpid(),)
             )
             stack.enter_context(workers)
+        yield from _outliving_crashes(trials, folder)
+
+
+def _outliving_crashes(trials: list[Trial], folder: Path) -> Iterator[tuple[str, str | None]]:
+    """A local worker that dies takes the others with it. Their trials are then run one by one."""
+    waiting = {trial.name: trial for trial in trials}
+    suspects: list[Trial] = []
+    while waiting:
+        batch = [suspects.pop()] if suspects else list(waiting.values())
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
-        yield from parallel(delayed(run_trial)(trial, folder) for trial in trials)
+        try:
+            for name, failure in parallel(delayed(run_trial)(trial, folder) for trial in batch):
+                del waiting[name]
+                yield name, failure
+        except BrokenProcessPool as error:
+            if len(batch) == 1:
+                yield waiting.pop(batch[0].name).name, f"its process died: {error}"
+            else:
+                begun = [
+                    each for each in waiting.values() if (folder / TRIALS / each.name).exists()
+                ]
+                suspects = begun or list(waiting.values())[:1]
 
 
 def _client(address: str) -> Any:

@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
 
@@ -41,9 +43,10 @@ def run_trial(trial: Trial, campaign: Path) -> tuple[str, str | None]:
             spare = (folder.with_name(f"{trial.name}.unfinished-{number}") for number in count(1))
             folder.rename(next(each for each in spare if not each.exists()))
         try:
-            for scheme in trial.schemes:
-                scheme.require_unchanged()
-            _COMMANDS[trial.command](trial.bench, out=folder, **trial.options)
+            with redirect_stdout(sys.stderr):  # a scheme may print, and stdout is for the result
+                for scheme in trial.schemes:
+                    scheme.require_unchanged()
+                _COMMANDS[trial.command](trial.bench, out=folder, **trial.options)
         except SwitchedOffError:  # the next trial would transmit again
             raise
         except (TestbedError, OSError) as error:

@@ -7,6 +7,7 @@ import typer
 
 import testbed
 from testbed.cli.options import Json, number, show, table
+from testbed.cli.scheme_options import prints_aside
 
 
 def campaign(
@@ -24,7 +25,7 @@ def campaign(
     """Run a grid of settings and seeds. Given again, it does only the trials that are missing."""
     from testbed.cli.progress import Display
 
-    with Display() as display:
+    with prints_aside(as_json), Display() as display:
         result = testbed.run_campaign(file, out=out, jobs=jobs, dask=dask, on_event=display)
     result["report"] = str(testbed.write_report(result["campaign"]))
     lines = [f"{result['trials']} trials, of which {result['resumed']} were already done."]

@@ -6,7 +6,7 @@ import typer
 
 import testbed
 from testbed.cli.options import Json, Out, Seed, show
-from testbed.cli.scheme_options import Models, SchemeOptions, parse_options
+from testbed.cli.scheme_options import Models, SchemeOptions, parse_options, prints_aside
 
 
 def compare(
@@ -30,7 +30,7 @@ def compare(
     from testbed.cli.progress import Display
     from testbed.cli.scores import scores_text
 
-    with Display() as display:
+    with prints_aside(as_json), Display() as display:
         result = testbed.compare(
             source,
             schemes=schemes,

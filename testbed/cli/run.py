@@ -7,7 +7,7 @@ import typer
 import testbed
 from testbed.cli.options import BenchName, Json, Out, Seed
 from testbed.cli.run_summary import calibration_note, show_run
-from testbed.cli.scheme_options import Models, SchemeOptions, parse_options
+from testbed.cli.scheme_options import Models, SchemeOptions, parse_options, prints_aside
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     from testbed.cli.progress import Display
 
     loaded = testbed.load_bench(bench, {"seed": seed})
-    with Display() as display:
+    with prints_aside(as_json), Display() as display:
         result = testbed.run(
             loaded,
             schemes=scheme,

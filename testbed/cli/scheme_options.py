@@ -1,6 +1,8 @@
 """The `--option` and `--model` arguments of the commands that take schemes."""
 
+import sys
 import tomllib
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +26,11 @@ Models = Annotated[
         help="A trained model, or a run that holds some, in place of Mode I. It can be repeated.",
     ),
 ]
+
+
+def prints_aside(as_json: bool) -> AbstractContextManager[object]:
+    """With `--json`, send what a scheme prints to stderr, so that stdout holds only the result."""
+    return redirect_stdout(sys.stderr) if as_json else nullcontext()
 
 
 def parse_options(words: list[str] | None) -> dict[str, Any]:

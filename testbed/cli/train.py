@@ -7,7 +7,7 @@ import typer
 
 import testbed
 from testbed.cli.options import Json, show
-from testbed.cli.scheme_options import SchemeOptions, parse_options
+from testbed.cli.scheme_options import SchemeOptions, parse_options, prints_aside
 
 
 def train(
@@ -25,7 +25,7 @@ def train(
     """Train a scheme on the Mode I sweeps of recorded runs."""
     from testbed.cli.progress import Display
 
-    with Display() as display:
+    with prints_aside(as_json), Display() as display:
         result = testbed.train(
             runs,
             out,

@@ -72,8 +72,9 @@ def bad_value(source: object, field: str, value: object, remedy: str) -> InputEr
 def choices_remedy(word: object, choices: Iterable[str]) -> str:
     """Word the remedy for an unknown name: the closest match, then every choice."""
     names = list(choices)
-    close = get_close_matches(str(word).lower(), names, n=1)
-    guess = f"did you mean {close[0]}? " if close else ""
+    folded = {name.lower(): name for name in names}
+    close = get_close_matches(str(word).lower(), folded, n=1)
+    guess = f"did you mean {folded[close[0]]}? " if close else ""
     return f"{guess}use one of {', '.join(names)}"
 
 

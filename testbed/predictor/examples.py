@@ -47,6 +47,7 @@ class Examples:
         self._failure: _Failure | None = None
 
     def __call__(self, event: Event) -> None:
+        """Take in the run's next event."""
         match event:
             case PhaseStarted():
                 self._is_mode_one = event.mode == 1

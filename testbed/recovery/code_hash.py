@@ -27,13 +27,13 @@ def hash_files(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def hash_class(scheme: type) -> str:
+def hash_class(scheme: type, inherited: str) -> str:
     """Hash a class that has no file of its own, such as one in a notebook.
 
     The hash covers its methods and attributes, and the functions, classes and plain values of the
-    same module that they use.
+    same module that they use. `inherited` is the hash of the files that hold its base classes.
     """
-    parts = _parts(scheme, scheme.__module__, set())
+    parts = [inherited, *_parts(scheme, scheme.__module__, set())]
     return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()
 
 

@@ -20,6 +20,8 @@ from testbed.recovery.time_limit import Caller, time_limit
 
 _MOST_EMPTY_BATCHES = 100_000  # in a row; more than any grid has pairs
 _LONGEST_BATCH = 4 * 65_536
+_SEQUENCES = list, tuple
+_INTEGERS = int, np.integer
 
 
 class _BadAnswer(Exception):
@@ -135,12 +137,13 @@ class Guard(Scheme):
 
     @override
     def reset(self) -> None:
-        self._calls.run("reset", lambda: self._scheme.reset())
+        self._calls.run("reset", self._scheme.reset)
 
     @override
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
-        self._pass_on_misses()  # the last ones, after which the search was not resumed
-        self._calls.run("observe", lambda: self._scheme.observe(list(readings), purpose))
+        if self._told < len(self._misses):  # the last ones, after which the search did not resume
+            self._pass_on_misses()
+        self._calls.run("observe", self._scheme.observe, list(readings), purpose)
 
     @override
     def upkeep(self) -> Sequence[Pair]:
@@ -148,7 +151,7 @@ class Guard(Scheme):
 
     @override
     def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
-        self._calls.run("anticipate", lambda: self._scheme.anticipate(serving, usable_db, due_s))
+        self._calls.run("anticipate", self._scheme.anticipate, serving, usable_db, due_s)
 
     @override
     def partner(self) -> Pair | None:
@@ -186,20 +189,20 @@ class Guard(Scheme):
         return None if model is None else _checked_model(model)
 
 
-def _iterator(batches: object) -> Iterator[Any]:
-    if not isinstance(batches, Iterable):
+def _iterator(batches: Any) -> Iterator[Any]:
+    if not hasattr(batches, "__iter__"):
         raise _BadAnswer(f"returned {reprlib.repr(batches)} where it should yield lists of pairs")
     return iter(batches)
 
 
 def _checked_batch(batch: object, grid: Grid) -> list[Pair]:
-    if not isinstance(batch, list | tuple):
+    if not isinstance(batch, _SEQUENCES):
         if isinstance(batch, str) or not isinstance(batch, Iterable):
             raise _BadAnswer(f"gave {reprlib.repr(batch)}, not a list of pairs such as [(0, 1)]")
         batch = list(islice(batch, _LONGEST_BATCH + 1))
     if len(batch) > _LONGEST_BATCH:
         raise _BadAnswer(f"gave over {_LONGEST_BATCH} pairs in one list")
-    if batch and isinstance(batch[0], int | np.integer):
+    if batch and isinstance(batch[0], _INTEGERS):
         raise _BadAnswer(f"gave {reprlib.repr(batch)}, not a list of pairs such as [(0, 1)]")
     return [_checked_pair(each, grid) for each in batch]
 
@@ -217,7 +220,7 @@ def _checked_pair(pair: Any, grid: Grid) -> Pair:
 
 def _as_pair(given: Any) -> Pair:
     try:
-        if len(given) == 2 and not isinstance(given, bytes | Mapping):
+        if len(given) == 2 and not isinstance(given, (bytes, dict)):
             bs, ms = given[0], given[1]
             if not isinstance(bs, bool) and not isinstance(ms, bool):
                 return Pair(int(operator.index(bs)), int(operator.index(ms)))

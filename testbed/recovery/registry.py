@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
+from weakref import WeakKeyDictionary
 
 from testbed.core.errors import bad_value, choices_remedy, reading
 from testbed.core.scheme_names import FORMS, anchored, file_of, short_name, tidy_name
@@ -37,6 +38,7 @@ BUILT_IN = {
 # The hash that each user's module had when it was imported. A notebook or a campaign's worker
 # outlives an edit, and must then import the module again.
 _imported: dict[str, str] = {}
+_first_hashes = WeakKeyDictionary[type, str]()
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,15 @@ def _of_class(scheme: type[Scheme], name: str = "", module: ModuleType | None = 
     modules = [module, *(sys.modules.get(each.__module__) for each in classes)]
     files = with_siblings(filter(None, map(_file_of_module, modules)))
     own = frozenset([*map(str, files), *(each.__code__.co_filename for each in methods)])
-    sha256 = hash_files(files) if module or is_importable(scheme) else hash_class(scheme)
+    if module and module.__name__ != "__main__":
+        sha256 = hash_files(files)
+    elif scheme not in _first_hashes and not is_importable(scheme):
+        inherited = (sys.modules[each.__module__] for each in classes if is_importable(each))
+        bases = with_siblings(filter(None, map(_file_of_module, inherited)))
+        sha256 = hash_class(scheme, hash_files(bases))
+    else:  # the user imported it, and an edit since then has not changed this class
+        sha256 = _first_hashes.setdefault(scheme, hash_files(files))
+        _imported.setdefault(scheme.__module__, hash_files(with_siblings(files[:1])))
     return SchemeCode(scheme, name or path, sha256, own)
 
 

@@ -2,6 +2,7 @@
 
 import contextvars
 import ctypes
+import operator
 import signal
 import sys
 import threading
@@ -9,8 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from types import FrameType
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
+# Calls `function(*arguments)`, and raises `Overdue` if that takes too long.
+Caller = Callable[..., Any]
 Place = tuple[str, int]  # a file, and a line in it
 
 # Ignored by default, so one that arrives late does no harm. The CLI and pytest use SIGALRM.
@@ -29,18 +32,11 @@ class Overdue(BaseException):
             frame = frame.f_back
 
 
-class Caller(Protocol):
-    """Calls `function(*arguments)`, and raises `Overdue` if that takes too long."""
-
-    def __call__(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Return what the function returns."""
-
-
 @contextmanager
 def time_limit(limit_s: float | None) -> Iterator[Caller]:
     """Give a function that calls others, and allows each call `limit_s`. None is no limit."""
     if limit_s is None:
-        yield lambda function, *arguments: function(*arguments)
+        yield operator.call
         return
     is_main = threading.current_thread() is threading.main_thread()
     caller = _Interrupting(limit_s) if is_main else _Delegating(limit_s)

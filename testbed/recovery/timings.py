@@ -18,6 +18,7 @@ class Timings:
         self._rows: array[float] | None = None
 
     def __call__(self, event: Event) -> None:
+        """Take in the run's next event."""
         if isinstance(event, PhaseStarted) and event.mode == 2:
             self._rows = self._schemes.setdefault(event.scheme, array("f"))
         elif isinstance(event, Timed) and self._rows is not None:
