@@ -99,7 +99,7 @@ def test_links_between_pages_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
                 assert anchor in [
-                    each.lower().replace(" ", "-").replace("'", "") for each in headings
+                    re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
                 ], (
                     page,
                     anchor,
