@@ -28,8 +28,15 @@ class Overdue(BaseException):
         self.stack: list[Place] = []
         """Where the call was, outermost first."""
         while frame:
-            self.stack.insert(0, (frame.f_code.co_filename, frame.f_lineno))
+            self.stack.insert(0, (frame.f_code.co_filename, _line_of(frame)))
             frame = frame.f_back
+
+
+def _line_of(frame: FrameType) -> int:
+    """The jump that ends a loop, where a signal often lands, may have no line of its own."""
+    code = frame.f_code
+    lines = [line for start, _, line in code.co_lines() if line and start <= frame.f_lasti]
+    return lines[-1] if lines else code.co_firstlineno
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A scheme that raises, hangs or names no pair ends the run, with a message at its own line."""
 
+import itertools
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 import testbed
 from testbed.core.bench_file import change_bench
 from testbed.core.events import Triggered
+from testbed.recovery.time_limit import Overdue, time_limit
 from tests.recovery.own import outcome, quick_bench, scheme_file
 
 SEARCH = "def search(self, failed, usable_db, misses):"
@@ -126,6 +128,17 @@ def test_a_hang(hang, on_main_thread, tmp_path):
         with ThreadPoolExecutor(1) as threads:
             threads.submit(assert_fails, *arguments).result()
     assert signal.getsignal(signal.SIGURG) == handler
+
+
+def test_a_hang_caught_between_two_lines_of_a_loop_still_has_a_line():
+    def spin():
+        for number in itertools.count():
+            if number % 2:
+                number = 0
+
+    with pytest.raises(Overdue) as overdue, time_limit(0.02) as call:
+        call(spin)
+    assert overdue.value.stack[-1][1] - spin.__code__.co_firstlineno in range(4)
 
 
 def test_a_slow_training_is_no_hang_unless_it_is_given_a_limit(tmp_path):
