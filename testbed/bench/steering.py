@@ -7,7 +7,7 @@ from testbed.core.board_config import NODES, Node
 from testbed.core.devices import takes_weights
 from testbed.core.errors import bad_value
 from testbed.core.events import Steered
-from testbed.core.interfaces import Complex
+from testbed.core.interfaces import Complex, CorrectionAim
 from testbed.core.readings import NO_BEAM, Pair
 from testbed.link.messages import to_weights
 from testbed.phy.arrays import Geometry, peak_norm
@@ -35,7 +35,7 @@ class Steering:
         made = None
         if self._takes_weights(node):
             weights = peak_norm(self._geometries[node].steer(azimuth_deg, elevation_deg))
-            made = self._apply(node, weights, calibrated=True)
+            made = self._apply(node, weights, "gain")
         else:
             self.choose_beam(node, self.codebooks[node].nearest(azimuth_deg, elevation_deg))
         self._journal(node, made, azimuth_deg, elevation_deg)
@@ -47,7 +47,7 @@ class Steering:
             remedy = "that array can only select its stored beams, so use steer"
             driver = bench.station(node).board.driver
             raise bad_value(bench.source, f"{node}.board.driver", driver, remedy)
-        made = self._apply(node, weights, calibrated)
+        made = self._apply(node, weights, "shape" if calibrated else None)
         self._journal(node, made)
         return made
 
@@ -59,8 +59,8 @@ class Steering:
             return takes_weights(mobile.array)
         return mobile.devices["bs_array"].get("takes_weights") != "no"
 
-    def _apply(self, node: Node, weights: Complex, calibrated: bool) -> Complex:
-        made = self._session.mobile.set_weights(node, weights, calibrated)
+    def _apply(self, node: Node, weights: Complex, aim: CorrectionAim | None) -> Complex:
+        made = self._session.mobile.set_weights(node, weights, aim)
         self.choose_beam(node, NO_BEAM)
         return made.astype(np.complex64)
 

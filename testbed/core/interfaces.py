@@ -1,7 +1,7 @@
 """Array types, and what the loop needs of a backend: a clock and a way to probe."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from testbed.core.readings import Grid, Pair, Purpose, Reading
 Complex = NDArray[np.complexfloating[Any, Any]]
 Real = NDArray[np.floating[Any]]
 Index = NDArray[np.integer[Any]]
+# What a calibration table is to restore in weights: a beam's gain, or a pattern's whole shape.
+CorrectionAim = Literal["gain", "shape"]
 
 
 class Clock(Protocol):

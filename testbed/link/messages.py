@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from testbed.core.devices import Identity
-from testbed.core.interfaces import Complex
+from testbed.core.interfaces import Complex, CorrectionAim
 
 VERSION = 1
 Terms = dict[str, str | int | float]
@@ -38,11 +38,11 @@ class Select(_Message):
 
 
 class Apply(_Message):
-    """Use these weights, as (real, imaginary). Unless `calibrated`, no table corrects them."""
+    """Use these weights, as (real, imaginary). With no `correct_for`, no table is applied."""
 
     kind: Literal["apply"] = "apply"
     weights: Weights
-    calibrated: bool = False
+    correct_for: CorrectionAim | None = None
 
 
 class Stop(_Message):

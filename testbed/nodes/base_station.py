@@ -148,7 +148,7 @@ class BaseStation:
         if command.kind == "apply":
             if not takes_weights(self._array) or len(command.weights) != self._elements:
                 return Answer(refusal="no_such_beam")
-            weights = for_channels(self._array, from_weights(command.weights), command.calibrated)
+            weights = for_channels(self._array, from_weights(command.weights), command.correct_for)
             self._beam = NO_BEAM
             with self._on(self._array):
                 return Answer(weights=to_weights(self._array.apply(weights)))

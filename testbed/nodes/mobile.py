@@ -13,7 +13,7 @@ from testbed.core.config import Signal
 from testbed.core.devices import Beamformer, Identity, SteerableArray
 from testbed.core.errors import BenchError, LinkError, TestbedError
 from testbed.core.events import Fault, Joined, Probes
-from testbed.core.interfaces import Clock, Complex
+from testbed.core.interfaces import Clock, Complex, CorrectionAim
 from testbed.core.outbox import Outbox
 from testbed.core.readings import NO_BEAM, Grid, Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
@@ -124,12 +124,12 @@ class Mobile:
         self._serving = pair
         self.despite_faults(partial(self._select, pair))
 
-    def set_weights(self, node: Node, weights: Complex, calibrated: bool) -> Complex:
+    def set_weights(self, node: Node, weights: Complex, aim: CorrectionAim | None) -> Complex:
         """Put a node on these weights, which NO_BEAM then stands for. Returns them as made."""
         self._own_diagnosis = self._new_diagnosis()  # other weights have other noise and signal
         if node == "bs":
-            return self.despite_faults(partial(self.bs.apply, weights, calibrated))
-        self._own_weights = for_channels(self.array, weights, calibrated)
+            return self.despite_faults(partial(self.bs.apply, weights, aim))
+        self._own_weights = for_channels(self.array, weights, aim)
         return self.despite_faults(partial(cast(Beamformer, self.array).apply, self._own_weights))
 
     def samples(self, pair: Pair, count: int) -> Complex:

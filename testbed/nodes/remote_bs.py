@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from testbed.core.config import Bench
 from testbed.core.errors import LinkError, SwitchedOffError, bad_value
-from testbed.core.interfaces import Complex
+from testbed.core.interfaces import Complex, CorrectionAim
 from testbed.core.readings import NO_BEAM
 from testbed.link.client import Client
 from testbed.link.messages import (
@@ -78,9 +78,9 @@ class RemoteBs:
             self._answer()
             self._beam = beam
 
-    def apply(self, weights: Complex, calibrated: bool = False) -> Complex:
+    def apply(self, weights: Complex, aim: CorrectionAim | None = None) -> Complex:
         """Put the BS on these weights, which NO_BEAM then stands for. Returns them as made."""
-        self._own_weights = Apply(weights=to_weights(weights), calibrated=calibrated)
+        self._own_weights = Apply(weights=to_weights(weights), correct_for=aim)
         self._link.send(self._own_weights)
         made = from_weights(self._answer().weights or [])
         self._beam = NO_BEAM

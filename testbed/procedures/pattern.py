@@ -17,7 +17,7 @@ from testbed.bench.antenna_range import (
 from testbed.bench.backends import backend_of
 from testbed.bench.calibration_tables import require_serial, table_of
 from testbed.calibration.beam_shape import shape_of
-from testbed.calibration.correction import corrected
+from testbed.calibration.correction import corrected, correction_for
 from testbed.calibration.readings import batch_of
 from testbed.calibration.table import AZIMUTH
 from testbed.core.config import Bench
@@ -63,7 +63,7 @@ def pattern(
     ideal = codebook.weights[chosen]
     versions = {"before": ideal}
     if table:
-        versions["after"] = corrected(table, range_.geometry, ideal)
+        versions["after"] = corrected(table, range_.geometry, ideal, correction_for(array))
     turns_deg = np.arange(0, 360, step_deg, dtype=float)
     with open_range(bench, end, "pattern", out, on_event, ask, turns=True) as antenna:
         session = antenna.session

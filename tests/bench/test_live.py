@@ -82,19 +82,30 @@ def test_an_angle_between_two_beams_is_steered_to_exactly(live):
 
 
 @pytest.mark.parametrize("node", ["bs", "ms"])
-def test_a_calibration_table_corrects_weights_unless_asked_not_to(node, tmp_path):
-    bench = change_bench(BENCH, {"sim.phase_error_deg": 100, "sim.room.wall_loss_db": 40})
+def test_a_calibration_table_restores_a_beams_gain_and_the_null_in_ones_own_weights(node, tmp_path):
+    as_built = {"sim.phase_error_deg": 100, "sim.gain_error_db": 2, "sim.room.wall_loss_db": 60}
+    bench = change_bench(BENCH, as_built | {"sim.room.reflectors": [], "sim.full_power_dbm": 20})
     table = testbed.calibrate(bench, node, recipe="one-angle", out=tmp_path / "table")["table"]
-    bench = change_bench(bench, {f"{node}.calibration.table": table})
-    with testbed.open_bench(bench, out=tmp_path / "run") as live:
+    geometry = testbed.Geometry.of(bench.station(node).array, bench.signal.carrier_hz)
+    direct_deg = 0 if node == "bs" else 180
+    direct, aside = geometry.steer([direct_deg, direct_deg + 60])
+    nulling = aside - (aside @ direct.conj()) * direct
+    np.save(tmp_path / "beams.npy", [direct, nulling])
+    changes = {f"{node}.calibration.table": table, f"{node}.array.codebook": tmp_path / "beams.npy"}
+    with testbed.open_bench(change_bench(bench, changes), out=tmp_path / "run") as live:
+
+        def level_db(weights, **options):
+            live.set_weights(node, weights, **options)
+            return live.measure().level_db
+
         best = max(live.sweep(), key=lambda reading: reading.level_db)
         live.steer(*best.pair)
-        weights, levels_db = live.codebooks[node].weights[getattr(best.pair, node)], []
-        for calibrated in (True, False):
-            live.set_weights(node, weights, calibrated=calibrated)
-            levels_db.append(live.measure().level_db)
-    assert levels_db[0] == pytest.approx(best.snr_db, abs=0.7)
-    assert levels_db[1] < best.snr_db - 2
+        live.steer(**{f"{node}_deg": direct_deg})
+        assert live.measure().snr_db > best.snr_db - 0.5
+        assert level_db(direct) == pytest.approx(best.snr_db, abs=0.7)
+        assert level_db(direct, calibrated=False) < best.snr_db - 1
+        (stored,) = live.probe([best.pair._replace(**{node: 1})])
+        assert max(level_db(nulling), stored.level_db) < best.snr_db - 27
 
 
 @pytest.mark.parametrize(
