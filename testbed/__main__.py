@@ -1,3 +1,5 @@
+"""Lets `python -m testbed` run the command line."""
+
 from testbed.cli.main import main
 
 main()

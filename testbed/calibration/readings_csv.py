@@ -29,6 +29,7 @@ _REMEDY = "save a UTF-8 CSV whose header has power_db and phase_0, phase_1 and s
 
 
 def write_csv(file: Path, readings: Readings) -> None:
+    """Write calibration readings, one to a row."""
     text = io.StringIO()
     rows = csv.writer(text)
     rows.writerow([_TITLE])
@@ -50,6 +51,7 @@ def write_csv(file: Path, readings: Readings) -> None:
 
 
 def read_csv(file: Path, elements: int) -> Readings:
+    """Read calibration readings of an array with this many elements."""
     groups: dict[tuple[Use, float], list[list[float]]] = {}
     rows = rows_from_header(file, "a header with a power column", _is_header, _REMEDY)
     header = _Header(file, next(rows)[1], elements)
