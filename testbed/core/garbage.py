@@ -10,5 +10,5 @@ def collect_less_often() -> None:
     By default it scans them many times while they are made, and again at exit. That costs a tenth
     of a second with numpy and pydantic, and a whole second with torch.
     """
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 100)
     atexit.register(gc.freeze)
