@@ -137,3 +137,15 @@ def test_exported_sweep_logs_of_version_1_agree():
 
 def test_a_trigger_recording_of_version_1_holds_the_bss_cell():
     assert testbed.detect(FROZEN / "iq-1/trigger-000001.sigmf-meta")["cells"][0]["pci"] == 1
+
+
+def test_run_version_3_opens_without_its_codebook_file_or_its_scheme(tmp_path):
+    run = testbed.open_run(FROZEN / "script-3")
+    measured = [row for row in run.rows() if row["purpose"] == "script"]
+    assert [row["turntable_deg"] for row in measured] == [0, -10, -10]
+    assert (measured[-1]["ms"], measured[-1]["ms_deg"]) == (-1, 170)
+    assert [row["snr_db"] for row in run.rows("records")] == [row["snr_db"] for row in measured[:2]]
+    assert sum(row["node"] == "ms" for row in run.rows("beams")) == 4
+    assert all((run.folder / row["file"]).exists() for row in run.rows("captures"))
+    assert run.rescored.board.schemes()["Raster"]["mean_se"] == run.scores()["Raster"]["mean_se"]
+    assert len(testbed.export(run.folder, formats="csv", out=tmp_path / "out")["files"]) >= 7
