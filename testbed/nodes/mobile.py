@@ -114,10 +114,9 @@ class Mobile:
         self.bs.leave()
 
     def abandon(self) -> None:
-        """Silence the BS after an error, which may have come in the middle of a probe."""
+        """Silence the BS after an error, which may have come in the middle of a probe or a join."""
         self.sampler.finish_work()
-        if self._joined:
-            self.leave()
+        self.leave()
 
     def serve(self, pair: Pair) -> None:
         """Put both ends on `pair`, and leave them there."""

@@ -66,6 +66,20 @@ def test_an_interrupted_cell_silences_the_bs_and_leaves_the_bench_usable(boards,
         assert boards.transmitting == []
 
 
+def test_an_interruption_while_the_bs_starts_silences_it(boards, tmp_path, mocker):
+    was_on = []
+
+    def interrupt(*_):
+        was_on.extend(boards.transmitting)
+        raise KeyboardInterrupt
+
+    mocker.patch("testbed.nodes.remote_bs.RemoteBs._refuse_mismatch", interrupt)
+    with testbed.open_bench(saved(boards, tmp_path, silence_s=60), out=tmp_path / "run") as live:
+        with pytest.raises(KeyboardInterrupt):
+            live.measure()
+        assert (was_on, boards.transmitting) == (ON, [])
+
+
 @pytest.mark.parametrize(("ending", "status"), [("kill", "killed"), ("exit", "aborted")])
 def test_a_kernel_that_dies_leaves_silence_and_its_readings(boards, tmp_path, ending, status):
     bench = saved(boards, tmp_path, silence_s=60)  # so that it is not the pause that mutes
