@@ -180,6 +180,8 @@ class LiveBench:
     def sweep(self, wider: int = 0) -> list[Reading]:
         """Read every pair of beams, `wider` stages up each cascaded codebook."""
         bs_beams, ms_beams = stages_of(self._steering.codebooks.values(), wider, "sweep")
+        if wider and (reason := self._backend.why_no_wide_beams()):
+            raise bad_value("sweep", "wider", wider, reason)
         return self._sweep([Pair(bs, ms) for bs in bs_beams for ms in ms_beams])
 
     def capture(self, count: int) -> Complex:
@@ -211,8 +213,12 @@ class LiveBench:
         scale, session = check_move(self.bench, name, position), self.session
         session.mobile.leave()
         motor = session.positioners[name]
-        move_and_wait(motor, scale * position, self._backend.clock)
-        reached = round(motor.position() / scale, 3)
+        try:
+            move_and_wait(motor, scale * position, self._backend.clock)
+            reached = round(motor.position() / scale, 3)
+        except BaseException:
+            self._lose_track_of(name, position)
+            raise
         if name == "turntable":  # a rotator may have gone to the same heading by another turn
             reached = round(position + (reached - position + 180) % 360 - 180, 3)
         session.emit(
@@ -284,7 +290,12 @@ class LiveBench:
                 )
             finally:
                 session.emit(PhaseEnded(time_s=self.time_s))
-        session.journal.result["schemes"] = backend.scores(self._all_holds)
+                if self._all_holds.tallies:
+                    session.journal.result["schemes"] = backend.scores(self._all_holds)
+                if "rail" in session.positioners:  # it may have been left on its way
+                    self._lose_track_of("rail", 0)
+        if "rail" in session.positioners:
+            self.move("rail", 0)
         return scores.schemes()[lineup.entrants[0].label]
 
     @cached_property
@@ -322,6 +333,12 @@ class LiveBench:
             session.prober.abandon()
             raise
         session.emit.flush()
+
+    def _lose_track_of(self, positioner: str, target: float) -> None:
+        """Journal a move with no position, so that later readings do not get the last known one."""
+        self._session.emit(
+            Moved(time_s=self.time_s, positioner=positioner, target=target, stage="moving")
+        )
 
     def _sweep(self, pairs: list[Pair]) -> list[Reading]:
         """Pairs that met a dead feed are read again once it is back, as after any other fault."""

@@ -243,7 +243,7 @@ class Moved(_Event):
     positioner: str
     target: float
     stage: Literal["started", "moving", "arrived"] = "started"
-    position: float | None = None  # older runs have only starts, and no positions
+    position: float | None = None  # unknown in older runs, and after a move was cut short
 
 
 class Steered(_Event):

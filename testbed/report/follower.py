@@ -107,6 +107,8 @@ class Follower:
                 self.records.append(event)
             case Moved() if event.position is not None:
                 self.positions[event.positioner] = event.position
+            case Moved():
+                self.positions.pop(event.positioner, None)
             case Established():
                 self.serving = event.pair
             case Resolved():

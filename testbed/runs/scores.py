@@ -180,14 +180,14 @@ class Scoreboard:
 
     def __call__(self, event: Event) -> None:
         """Pass the next event to the tally of the phase that is under way."""
-        if isinstance(event, PhaseStarted):
+        if isinstance(event, PhaseStarted | PhaseEnded):
             self.finish()
+            self._is_scoring = isinstance(event, PhaseStarted)
+        if isinstance(event, PhaseStarted):
             if event.mode == 2:  # on hardware, a scheme has several turns
                 self.current = self.tallies.setdefault(event.scheme, self._new_tally())
             else:
                 self.current = self.mode_one
-        if isinstance(event, PhaseStarted | PhaseEnded):
-            self._is_scoring = isinstance(event, PhaseStarted)
         if self._is_scoring:
             self.current(event)
 

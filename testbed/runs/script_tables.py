@@ -32,9 +32,9 @@ class Pointing:
 
     def __call__(self, event: Event) -> None:
         """Follow a move, or a node that was steered off its stored beams."""
-        if isinstance(event, Moved) and event.position is not None:
+        if isinstance(event, Moved):
             column = "turntable_deg" if event.positioner == "turntable" else "rail"
-            self._positions[column] = event.position
+            self._positions[column] = number(event.position)
         elif isinstance(event, Steered):
             direction = number(event.azimuth_deg), number(event.elevation_deg)
             self._directions[event.node][NO_BEAM] = direction

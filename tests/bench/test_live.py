@@ -218,13 +218,57 @@ def test_a_replay_holds_in_turn_refuses_radios_and_says_when_it_ends(tmp_path):
     assert together["triggers"] == first["triggers"] + second["triggers"] > 0
 
 
+class Failing(testbed.Scheme):
+    def search(self, failed, usable_db, misses):
+        raise ValueError("a slip")
+
+
+def test_a_replay_goes_on_after_a_hold_that_was_cut_short(tmp_path):
+    changes = {"backend": "replay", "experiment.learn_s": 0, "experiment.hold_s": 8}
+    with testbed.open_bench(testbed.load_bench("room", changes), out=tmp_path) as live:
+        live.hold("adjacent", 0.2)
+        with pytest.raises(testbed.TestbedError, match="a slip"):
+            live.hold(Failing, 4)
+        reading = live.measure()
+        live.wait(8)
+        with pytest.raises(testbed.TestbedError, match="the replay ended at 8 s"):
+            live.measure()
+    run = testbed.open_run(tmp_path)
+    assert [*run.readings()][-1] == reading
+    stored, again = run.scores()["Failing"], run.rescored.board.schemes()["Failing"]
+    assert stored["scored_s"] == pytest.approx(again["scored_s"])
+
+
+def test_readings_never_get_a_place_that_a_motor_has_left(tmp_path, mocker):
+    rail = {"rail.travel": 1000, "rail.speed": 400, "rail.pause_s": 0}
+    with testbed.open_bench(change_bench(BENCH, rail), out=tmp_path) as live:
+        motors = live.session.positioners
+        live.move("turntable", 10)
+        live.hold("adjacent", 0.7)
+        live.measure()
+        assert motors["rail"].position() == 0
+        mocker.patch.object(motors["turntable"], "is_at", side_effect=KeyboardInterrupt)
+        with pytest.raises(KeyboardInterrupt):
+            live.move("turntable", 90)
+        live.measure()
+    rows = list(testbed.open_run(tmp_path).rows())
+    assert max(row["rail"] for row in rows if row["scheme"] and row["rail"] >= 0) > 100
+    assert [(row["rail"], row["turntable_deg"]) for row in rows[-2:]] == [
+        (0, 10),
+        (0, pytest.approx(math.nan, nan_ok=True)),
+    ]
+
+
 def test_a_recorded_run_opens_as_a_replay(tmp_path):
-    testbed.sweep(testbed.load_bench("uca8", STILL), repeat=20, out=tmp_path / "swept")
+    bench = testbed.load_bench("uca8", STILL | {"bs.array.codebook": "cascaded"})
+    testbed.sweep(bench, repeat=20, out=tmp_path / "swept")
     first = next(
         each for each in testbed.open_run(tmp_path / "swept").readings() if each.pair == BEST
     )
     with testbed.open_bench(tmp_path / "swept", out=tmp_path / "replayed") as live:
         assert live.probe([BEST])[0].snr_db == pytest.approx(first.snr_db, abs=0.01)
+        with pytest.raises(testbed.InputError, match="a run records no wide beams"):
+            live.sweep(1)
 
 
 def test_how_a_script_ended_is_recorded(tmp_path):

@@ -20,6 +20,7 @@ from testbed.core.events import (
     EpisodeEnded,
     EpisodeStarted,
     Event,
+    PhaseEnded,
     PhaseStarted,
     Probes,
     SweepStarted,
@@ -84,7 +85,7 @@ class ReplayBackend(Backend):
 
     @override
     def begin_phase(self, start_s: float, length_s: float) -> tuple[float, float]:
-        first = math.ceil(start_s / self._step_s - 1e-6)
+        first = self._first_step_from(start_s)
         last = min(first + round(length_s / self._step_s), self.source.maps.episodes[-1].stop)
         return first * self._step_s, last * self._step_s
 
@@ -118,7 +119,7 @@ class ReplayBackend(Backend):
 
         def keep(event: Event) -> None:
             nonlocal is_holding
-            if isinstance(event, EpisodeStarted | EpisodeEnded):
+            if isinstance(event, EpisodeStarted | EpisodeEnded | PhaseEnded):
                 is_holding = isinstance(event, EpisodeStarted)
             is_scored = isinstance(event, Probes) and event.purpose == "monitor"
             if not is_holding or is_scored or not isinstance(event, Probes | SweepStarted | Timed):
@@ -159,3 +160,9 @@ class ReplayBackend(Backend):
             self._scheme = event.scheme if event.mode == 2 else ""
         elif isinstance(event, Timed):
             self._walls_s[self._scheme].append(event.wall_s)
+        elif isinstance(event, PhaseEnded) and self.clock.is_held:  # a script's hold was cut short
+            self._shortfalls_db[self._scheme] += self.clock.shortfall_db.values()
+            self.clock.play_on(self._first_step_from(self.clock.now_s()))
+
+    def _first_step_from(self, time_s: float) -> int:
+        return math.ceil(time_s / self._step_s - 1e-6)

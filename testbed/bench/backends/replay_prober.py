@@ -72,7 +72,7 @@ class Replay:
             self._bench.ms.rx_gain_db, self._bench.seed, steps.start, not self._maps.is_measured
         )
         self._step, self._end = steps.start, steps.stop
-        self._is_held = self._is_opening = is_held
+        self.is_held = self._is_opening = is_held
         self.shortfall_db = {}
         if steps:
             self._load(steps.start)
@@ -87,7 +87,7 @@ class Replay:
         step = first = min(int(self._time_s / self._step_s + 1e-6), self._end)
         if step == self._step:
             return
-        while step < self._end and self._load(step) < self._usable_db and self._is_held:
+        while step < self._end and self._load(step) < self._usable_db and self.is_held:
             step += 1
         self._step = step
         if step > first:
@@ -96,7 +96,7 @@ class Replay:
 
     def probe(self, pairs: Sequence[Pair], purpose: Purpose) -> list[Reading]:
         """Read each pair in turn, with the noise of the MS's estimator."""
-        if not self._is_held and self._step >= self._end:
+        if not self.is_held and self._step >= self._end:
             raise TestbedError(
                 f"{self._bench.source}: the replay ended at {self._end * self._step_s:g} s; for a "
                 "longer one, raise experiment.hold_s or record more"
