@@ -16,7 +16,9 @@ from testbed.core.board_config import NODES
 from testbed.core.clock import WallClock
 from testbed.core.config import Bench
 from testbed.core.emulator_config import Emulator
+from testbed.core.errors import bad_value
 from testbed.core.files import prepare_new_file, write_atomically
+from testbed.core.toml_file import MAX_CHARACTERS
 from testbed.emulator.boards import EmulatedBoards
 from testbed.emulator.control import control_context
 from testbed.emulator.iiod import Iiod
@@ -42,8 +44,7 @@ def emulate(
         threadpool_limits(1),
         EmulatedBoards(bench, WallClock()) as boards,
     ):
-        settings = boards.bench.model_dump(mode="json", exclude_none=True, exclude_unset=True)
-        write_atomically(file, _HEADING + tomli_w.dumps(settings).encode())
+        write_atomically(file, _as_toml(boards.bench))
         own = SharedTime(boards.clock)
         with closing(Iiod(partial(control_context, boards), own, Emulator())) as control:
             try:
@@ -53,3 +54,16 @@ def emulate(
                     pass
             finally:
                 own.stopping.set()
+
+
+def _as_toml(bench: Bench) -> bytes:
+    """Write out a bench. A codebook that would make it too long to read is named by its file."""
+    settings = bench.model_dump(mode="json", exclude_none=True, exclude_unset=True)
+    for node in NODES:
+        codebook = bench.station(node).array.codebook_file
+        if codebook and len(codebook.base64) > MAX_CHARACTERS // 3:
+            if not Path(codebook.file).is_file():
+                remedy = "it is too large for a bench file, so save it as .npy and name that file"
+                raise bad_value(bench.source, f"{node}.array.codebook", codebook.file, remedy)
+            settings[node]["array"]["codebook"] = codebook.file
+    return _HEADING + tomli_w.dumps(settings).encode()

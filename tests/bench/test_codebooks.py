@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -140,3 +141,16 @@ def test_a_campaign_knows_a_codebook_by_its_contents(tmp_path):
     assert [trial.name for trial in read_trials(copy / "plan.toml")] == [flat, mine]
     np.save(tmp_path / "Mine.npy", edited(MS_BEAMS))
     assert [trial.name in (flat, mine) for trial in read_trials(plan)] == [True, False]
+
+
+def test_emulate_writes_a_bench_that_opens_however_large_the_codebook(tmp_path, rng):
+    weights = np.exp(2j * np.pi * rng.random((1024, 96)))
+    np.save(tmp_path / "beams.npy", weights)
+    changes = {"bs.array.elements": 96, "bs.array.codebook": tmp_path / "beams.npy", "bs.board": {}}
+    bench, stop = testbed.load_bench("uca8", changes), threading.Event()
+    stop.set()
+    testbed.emulate(bench, tmp_path / "live.toml", stop=stop)
+    assert testbed.load_bench(tmp_path / "live.toml").bs.array == bench.bs.array
+    given = change_bench(bench, {"bs.array.codebook": weights})
+    with pytest.raises(testbed.InputError, match="too large for a bench file"):
+        testbed.emulate(given, tmp_path / "live.toml", stop=stop)
