@@ -13,6 +13,7 @@ from testbed.bench.live import LiveBench
 from testbed.bench.models import ModelFiles
 from testbed.bench.session import Session
 from testbed.core.config import Bench
+from testbed.core.errors import bad_value
 from testbed.core.events import Emit, ignore
 from testbed.nodes.shared_settings import radio_settings
 from testbed.recovery.timings import Timings
@@ -41,10 +42,13 @@ def run(
     backend = backend_of(bench)
     learn_s, hold_s = backend.durations_s()
     check_schemes(backend, lineup)
+    if (keep_iq := bench.experiment.keep_iq) and not backend.has_radios:
+        remedy = "a replay has no samples, so remove it"
+        raise bad_value(bench.source, "experiment.keep_iq", keep_iq, remedy)
     scores, timings, started_s = Scoreboard(bench), Timings(), time.perf_counter()
     with LiveBench(backend, command, out, scores, timings, on_event) as live:
         session = live.session
-        if bench.experiment.keep_iq:
+        if keep_iq:
             _keep_iq(bench, session)
         model_file = live.experiment.learn_train_hold(lineup, learn_s=learn_s, hold_s=hold_s)
         session.journal.result = {

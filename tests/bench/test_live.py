@@ -73,6 +73,28 @@ def test_weights_act_as_asked_and_outlast_other_probes(live, node):
     assert live.session.prober.faults == 0
 
 
+def test_weights_outlast_a_timed_list_and_a_mute_with_a_digital_bs(tmp_path):
+    digital = {"bs.beamforming": "digital", "bs.array.elements": 2, "bs.radio.channels": [0, 1]}
+    changes = {"backend": "emulated", "bs.board": {}, "ms.board.uri": "serial:any"}
+    bench = testbed.load_bench("uca8", STILL | digital | changes)
+    with testbed.open_bench(bench, out=tmp_path) as live:
+        (stored,) = live.probe([BEST])
+        live.steer(bs_deg=0, ms_deg=180)
+        assert live.session.prober.longest_list > 1
+        live.probe([(1, ms) for ms in range(4)])
+        after_list = live.measure()
+        live.mute()
+        levels_db = [after_list.level_db, live.measure().level_db]
+    assert levels_db == pytest.approx([stored.snr_db] * 2, abs=1)
+
+
+def test_a_replay_refuses_to_keep_samples_before_it_makes_a_run(tmp_path):
+    bench = change_bench(BENCH, {"backend": "replay", "experiment.keep_iq": 4})
+    with pytest.raises(testbed.InputError, match="keep_iq is 4; a replay has no samples"):
+        testbed.run(bench, schemes="adjacent", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_an_angle_between_two_beams_is_steered_to_exactly(live):
     live.move("turntable", 11)  # the beams are 22.5 degrees apart
     nearest = max(each.snr_db for each in live.probe([(0, 7), (0, 8)]))
