@@ -17,7 +17,7 @@ from testbed.core.errors import InputError, TestbedError
 from testbed.core.events import Emit
 from testbed.core.experiment_config import Experiment
 from testbed.core.seeds import scheme_rng
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import Codebook, codebooks_of
 from testbed.phy.layout import Layout
 from testbed.predictor.example_set import ExampleSet
 from testbed.predictor.examples import Example
@@ -43,8 +43,7 @@ class SchemeFactory:
     @classmethod
     def of(cls, bench: Bench, is_live: bool = False, is_real_time: bool = False) -> "SchemeFactory":
         """Take from a bench the little that schemes are told of it."""
-        carrier_hz = bench.signal.carrier_hz
-        codebooks = Codebooks(*(Codebook.of(at.array, carrier_hz) for at in (bench.bs, bench.ms)))
+        codebooks = Codebooks(*codebooks_of(bench))
         return cls(Layout.of(bench), codebooks, bench.experiment, bench.seed, is_live, is_real_time)
 
     def context(

@@ -11,7 +11,7 @@ from testbed.core.interfaces import Complex, CorrectionAim
 from testbed.core.readings import NO_BEAM, Pair
 from testbed.link.messages import to_weights
 from testbed.phy.arrays import Geometry, peak_norm
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import codebooks_of
 
 
 class Steering:
@@ -22,7 +22,7 @@ class Steering:
         arrays = {node: bench.station(node).array for node in NODES}
         carrier_hz = bench.signal.carrier_hz
         self.pair = Pair(0, 0)
-        self.codebooks = {node: Codebook.of(arrays[node], carrier_hz) for node in NODES}
+        self.codebooks = dict(zip(NODES, codebooks_of(bench), strict=True))
         self._geometries = {node: Geometry.of(arrays[node], carrier_hz) for node in NODES}
         self._session = session
 

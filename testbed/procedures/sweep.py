@@ -8,12 +8,11 @@ from typing import Any, get_args
 from testbed.bench.backends import backend_of
 from testbed.bench.live import LiveBench, stages_of
 from testbed.bench.session import Session
-from testbed.core.board_config import NODES
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, ignore
 from testbed.core.readings import Status, strongest
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import codebooks_of
 
 MAX_REPEAT = 1_000_000
 
@@ -33,9 +32,7 @@ def sweep(
     if not 1 <= repeat <= MAX_REPEAT:
         raise bad_value(bench.source, "--repeat", repeat, f"allowed 1 to {MAX_REPEAT}")
     if wider:  # refused before a run is made
-        arrays = (bench.station(node).array for node in NODES)
-        codebooks = (Codebook.of(each, bench.signal.carrier_hz) for each in arrays)
-        stages_of(codebooks, wider, bench.source)
+        stages_of(codebooks_of(bench), wider, bench.source)
     with LiveBench(backend_of(bench), "sweep", out, on_event) as live:
         session = live.session
         session.prober.join()
