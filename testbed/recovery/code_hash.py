@@ -42,6 +42,8 @@ def _imported_names(file: Path) -> Iterator[str]:
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.ImportFrom) and node.module:
                 yield node.module
+                if node.module.rpartition(".")[2] == file.parent.name:  # its own package
+                    yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 yield from (alias.name for alias in node.names)
 

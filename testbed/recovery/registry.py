@@ -185,7 +185,10 @@ def _run_file(file: Path, class_name: str) -> ModuleType:
 def _forget(name: str, file: Path) -> None:
     """Make the next import of module `name` read `file`, which may have been edited."""
     if name in _imported or _file_of_module(sys.modules.get(name)) == file:
-        sys.modules.pop(name, None)
+        stale = sys.modules.pop(name, None)
+        package, _, stem = name.rpartition(".")
+        if stale and getattr(sys.modules.get(package), stem, None) is stale:
+            delattr(sys.modules[package], stem)  # or `from package import stem` would find it
     _imported[name] = ""
 
 

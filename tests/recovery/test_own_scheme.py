@@ -87,6 +87,21 @@ def test_an_edit_to_the_file_or_to_one_beside_it_is_run_and_recorded(tmp_path):
     assert len({each.sha256 for each in found}) == 3
 
 
+@pytest.mark.parametrize(("package", "named"), [("lab_one", "lab_one"), ("lab_two", ".")])
+def test_an_edit_to_a_module_of_the_same_package_is_run_and_recorded(tmp_path, package, named):
+    sys.path.append(str(tmp_path))
+    (folder := tmp_path / package).mkdir()
+    (folder / "__init__.py").touch()
+    text = f"from {named} import steps\n" + RASTER.replace(": 1}", ": steps.STEP}")
+    scheme_file(folder, text, "scan.py")
+    found = []
+    for step in (1, 22):
+        scheme_file(folder, f"STEP = {step}", "steps.py")
+        found.append(find_scheme(f"{package}.scan:Raster"))
+    assert [each.scheme.defaults["Step"] for each in found] == [1, 22]
+    assert found[0].sha256 != found[1].sha256
+
+
 def test_a_notebooks_class_is_hashed_by_its_code_and_what_that_uses():
     def hash_of(text):
         cell = {"__name__": "__main__"}
