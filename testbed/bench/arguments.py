@@ -4,7 +4,9 @@ import math
 import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from numbers import Real
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from numpy.typing import ArrayLike
 from testbed.core.board_config import NODES, Node
 from testbed.core.errors import bad_value
 from testbed.core.interfaces import Complex
-from testbed.core.readings import Grid, Pair
+from testbed.core.readings import Grid, Pair, Reading
 from testbed.phy.arrays import peak_norm
 
 MAX_VALUES = 4096  # in one record
@@ -33,6 +35,8 @@ def node_from(call: str, name: object) -> Node:
 
 def whole_number(call: str, field: str, value: Any, low: int, high: int) -> int:
     """Read an integer of Python's or numpy's, from `low` to `high`."""
+    if isinstance(value, float) and value.is_integer():  # such as 1e4
+        value = int(value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
     raise bad_value(call, field, value, f"give a whole number from {low} to {high}")
@@ -81,7 +85,7 @@ def weights_from(given: ArrayLike, elements: int) -> Complex:
     """Read one complex weight for each element, and scale the largest to 1."""
     remedy = f"give {elements} finite complex numbers, one for each element, and not all 0"
     try:
-        weights = np.asarray(given, complex)
+        weights = np.asarray(_detached(given), complex)
     except (TypeError, ValueError):
         raise bad_value("set_weights", "weights", given, remedy) from None
     if weights.size != elements:
@@ -93,7 +97,7 @@ def weights_from(given: ArrayLike, elements: int) -> Complex:
 
 def values_from(name: object, given: Mapping[str, object]) -> dict[str, Value]:
     """Turn a record's values into columns: an array or a complex number takes several."""
-    if not (isinstance(name, str) and 0 < len(name) <= 200):
+    if not (isinstance(name, str) and 0 < len(name) <= 200 and name.isprintable()):
         raise bad_value("record", "the name", name, 'give up to 200 characters, such as "turned"')
     columns: dict[str, Value] = {}
     for key, value in given.items():
@@ -114,6 +118,13 @@ def values_from(name: object, given: Mapping[str, object]) -> dict[str, Value]:
 
 
 def _columns(key: str, value: Any) -> Iterator[tuple[str, Value]]:
+    if isinstance(value, Reading):
+        fields = value.pair._asdict() | value._asdict()
+        for field in ("bs", "ms", "status", "snr_db", "power_dbfs"):
+            yield from _columns(f"{key}_{field}", fields[field])
+        return
+    if isinstance(value, PurePath | date):
+        value = str(value)
     if isinstance(value, str) and len(value) > _MAX_TEXT:
         raise bad_value("record", f"the length of {key}", len(value), f"give at most {_MAX_TEXT}")
     if value is None or isinstance(value, str):
@@ -121,9 +132,9 @@ def _columns(key: str, value: Any) -> Iterator[tuple[str, Value]]:
         return
     if isinstance(value, list):  # readings with no PSS have None for their SNR
         value = [math.nan if each is None else each for each in value]
-    remedy = "give a number, text, None, or a list or array of numbers"
+    remedy = "give a number, text, a reading, None, or a list or array of numbers"
     try:
-        numbers = np.asarray(value)
+        numbers = np.asarray(_detached(value))
     except (TypeError, ValueError, RuntimeError):
         raise bad_value("record", key, value, remedy) from None
     if numbers.dtype.kind not in "biufc":
@@ -137,6 +148,11 @@ def _columns(key: str, value: Any) -> Iterator[tuple[str, Value]]:
             yield f"{column}_im", _finite(number.imag)
         else:
             yield column, _finite(number) if numbers.dtype.kind == "f" else int(number)
+
+
+def _detached(value: Any) -> Any:
+    """A torch tensor that is being trained refuses to become an array."""
+    return value.numpy(force=True) if hasattr(value, "detach") else value
 
 
 def _finite(number: float) -> float | None:

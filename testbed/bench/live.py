@@ -21,7 +21,7 @@ from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import Captured, Emit, Moved, PhaseEnded, Recorded, SweepStarted, ignore
 from testbed.core.interfaces import Complex
 from testbed.core.readings import Grid, Pair, Reading
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import Codebook, Codebooks
 from testbed.runs.iq_writer import write_iq
 from testbed.runs.manifest import SCRIPT
 
@@ -110,9 +110,9 @@ class LiveBench:
         return self.bench.grid
 
     @property
-    def codebooks(self) -> dict[Node, Codebook]:
-        """The beams of "bs" and of "ms", with their weights and directions."""
-        return dict(self._steering.codebooks)
+    def codebooks(self) -> Codebooks:
+        """Each node's beams, as `bs` and `ms`, with their weights and directions."""
+        return self._steering.codebooks
 
     @property
     def time_s(self) -> float:
@@ -121,7 +121,7 @@ class LiveBench:
 
     def steer(
         self,
-        bs: int | None = None,
+        bs: int | Pair | None = None,
         ms: int | None = None,
         *,
         bs_deg: Direction | None = None,
@@ -129,9 +129,11 @@ class LiveBench:
     ) -> None:
         """Put a node on a beam of its codebook, or point it at an azimuth or (azimuth, elevation).
 
-        A node that is not named stays as it is; both start on beam 0. An array that takes no
-        weights uses its nearest beam.
+        A node that is not named stays as it is; both start on beam 0. A reading's `pair` steers
+        both. An array that takes no weights uses its nearest beam.
         """
+        if isinstance(bs, Pair) and ms is None:
+            bs, ms = bs
         beams, directions = dict[Node, int](), dict[Node, tuple[float, float]]()
         for node, beam, angle, count in zip(
             NODES, (bs, ms), (bs_deg, ms_deg), self._beams, strict=True
@@ -179,7 +181,7 @@ class LiveBench:
 
     def sweep(self, wider: int = 0) -> list[Reading]:
         """Read every pair of beams, `wider` stages up each cascaded codebook."""
-        bs_beams, ms_beams = stages_of(self._steering.codebooks.values(), wider, "sweep")
+        bs_beams, ms_beams = stages_of(self._steering.codebooks, wider, "sweep")
         if wider and (reason := self._backend.why_no_wide_beams()):
             raise bad_value("sweep", "wider", wider, reason)
         return self._sweep([Pair(bs, ms) for bs in bs_beams for ms in ms_beams])
@@ -212,12 +214,13 @@ class LiveBench:
         name = str(name).strip().lower()
         scale, session = check_move(self.bench, name, position), self.session
         session.mobile.leave()
+        session.mobile.bs.heed_off()
         motor = session.positioners[name]
         try:
             move_and_wait(motor, scale * position, self._backend.clock)
             reached = round(motor.position() / scale, 3)
         except BaseException:
-            self._lose_track_of(name, position)
+            self._stop(name, position)
             raise
         if name == "turntable":  # a rotator may have gone to the same heading by another turn
             reached = round(position + (reached - position + 180) % 360 - 180, 3)
@@ -288,12 +291,14 @@ class LiveBench:
                 self.experiment.learn_train_hold(
                     lineup, learn_s=learn_s, hold_s=hold_s, start_s=None
                 )
+            except BaseException:
+                if "rail" in session.positioners:
+                    self._stop("rail", 0)
+                raise
             finally:
                 session.emit(PhaseEnded(time_s=self.time_s))
                 if self._all_holds.tallies:
                     session.journal.result["schemes"] = backend.scores(self._all_holds)
-                if "rail" in session.positioners:  # it may have been left on its way
-                    self._lose_track_of("rail", 0)
         if "rail" in session.positioners:
             self.move("rail", 0)
         return scores.schemes()[lineup.entrants[0].label]
@@ -320,7 +325,7 @@ class LiveBench:
         """How many beams each node can be put on, with the wide ones of a cascade."""
         if self._backend.why_no_wide_beams():
             return self.grid
-        return Grid(*(len(each.weights) for each in self._steering.codebooks.values()))
+        return Grid(*(len(each.weights) for each in self._steering.codebooks))
 
     @contextmanager
     def _on_air(self) -> Iterator[Session]:
@@ -334,8 +339,9 @@ class LiveBench:
             raise
         session.emit.flush()
 
-    def _lose_track_of(self, positioner: str, target: float) -> None:
-        """Journal a move with no position, so that later readings do not get the last known one."""
+    def _stop(self, positioner: str, target: float) -> None:
+        """Halt a move that was cut short. Later readings get no position, not the last known."""
+        self._session.positioners[positioner].close()
         self._session.emit(
             Moved(time_s=self.time_s, positioner=positioner, target=target, stage="moving")
         )
@@ -360,5 +366,5 @@ def stages_of(codebooks: Iterable[Codebook], wider: int, source: str) -> list[ra
     most = max(map(len, cascades)) - 1
     if not 0 <= wider <= most:
         remedy = f'allowed 0 to {most}; arrays with codebook = "cascaded" have wider stages'
-        raise bad_value(source, "--wider", wider, remedy)
+        raise bad_value(source, "wider", wider, remedy)
     return [stages[min(wider, len(stages) - 1)] for stages in cascades]

@@ -17,11 +17,15 @@ _STUCK_S = 5
 
 def check_move(bench: Bench, name: str, position: float) -> float:
     """Refuse a move that the bench cannot make. Returns the controller's units per unit asked."""
-    if name not in ("turntable", "rail") or getattr(bench, name) is None:
+    if name not in ("turntable", "rail"):
+        raise bad_value("move", "the positioner", name, "use turntable or rail")
+    if getattr(bench, name) is None:
         raise bad_value(bench.source, f"[{name}]", None, "describe a [turntable] or [rail] there")
     ends = sorted((0, bench.rail.travel)) if name == "rail" and bench.rail else [-360, 360]
     if not (isinstance(position, Real) and ends[0] <= position <= ends[1]):
-        raise bad_value(bench.source, "POSITION", position, f"allowed {ends[0]:g} to {ends[1]:g}")
+        raise bad_value(
+            bench.source, f"the {name}'s position", position, f"allowed {ends[0]:g} to {ends[1]:g}"
+        )
     return bench.turntable.scale if name == "turntable" and bench.turntable else 1
 
 

@@ -17,13 +17,13 @@ from testbed.core.errors import InputError, TestbedError
 from testbed.core.events import Emit
 from testbed.core.experiment_config import Experiment
 from testbed.core.seeds import scheme_rng
-from testbed.phy.codebook import Codebook, codebooks_of
+from testbed.phy.codebook import Codebook, Codebooks, codebooks_of
 from testbed.phy.layout import Layout
 from testbed.predictor.example_set import ExampleSet
 from testbed.predictor.examples import Example
 from testbed.predictor.setup import Setup
 from testbed.recovery import guard
-from testbed.recovery.context import Codebooks, Context
+from testbed.recovery.context import Context
 from testbed.recovery.options import Options
 from testbed.recovery.scheme import Scheme, trains
 
@@ -43,7 +43,7 @@ class SchemeFactory:
     @classmethod
     def of(cls, bench: Bench, is_live: bool = False, is_real_time: bool = False) -> "SchemeFactory":
         """Take from a bench the little that schemes are told of it."""
-        codebooks = Codebooks(*codebooks_of(bench))
+        codebooks = codebooks_of(bench)
         return cls(Layout.of(bench), codebooks, bench.experiment, bench.seed, is_live, is_real_time)
 
     def context(

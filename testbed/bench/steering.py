@@ -22,7 +22,7 @@ class Steering:
         arrays = {node: bench.station(node).array for node in NODES}
         carrier_hz = bench.signal.carrier_hz
         self.pair = Pair(0, 0)
-        self.codebooks = dict(zip(NODES, codebooks_of(bench), strict=True))
+        self.codebooks = codebooks_of(bench)
         self._geometries = {node: Geometry.of(arrays[node], carrier_hz) for node in NODES}
         self._session = session
 

@@ -6,15 +6,12 @@ import typer
 
 import testbed
 from testbed.cli.options import Json, Out, Seed, show
-from testbed.cli.scheme_options import Models, SchemeOptions, parse_options, prints_aside
+from testbed.cli.scheme_options import Models, SchemeOptions, Schemes, parse_options, prints_aside
 
 
 def compare(
     source: Annotated[str, typer.Argument(help="A path trace (.npz), a bench or a run folder.")],
-    schemes: Annotated[
-        str | None,
-        typer.Option(help="Such as adjacent,mine.py:Raster. Default: all but paper-lstm."),
-    ] = None,
+    schemes: Schemes = None,
     option: SchemeOptions = None,
     model: Models = None,
     sweeps: Annotated[int | None, typer.Option(help="Learn from only this many sweeps.")] = None,
@@ -26,14 +23,14 @@ def compare(
     seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """Replay the same blockages to each recovery scheme, and score them."""
+    """Replay the same blockages to each scheme, by default all but paper-lstm, and score them."""
     from testbed.cli.progress import Display
     from testbed.cli.scores import scores_text
 
     with prints_aside(as_json), Display() as display:
         result = testbed.compare(
             source,
-            schemes=schemes,
+            schemes=",".join(schemes or ()) or None,
             options=parse_options(option),
             model=model,
             sweeps=sweeps,

@@ -18,6 +18,15 @@ SchemeOptions = Annotated[
         help="An option for the schemes, such as step=2 or Raster.step=2. It can be repeated.",
     ),
 ]
+Schemes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--scheme",
+        "--schemes",
+        metavar="NAMES",
+        help="Such as adjacent or mine.py:Raster. Give several with commas, or repeat it.",
+    ),
+]
 Models = Annotated[
     list[Path] | None,
     typer.Option(

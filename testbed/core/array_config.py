@@ -181,6 +181,8 @@ class Array(Section):
             remedy = "give one row for each beam and one column for each element"
             if file.beams == self.elements:
                 remedy = f"it looks transposed (use W.T, or W.' in MATLAB): {remedy}"
+            elif file.elements == self.elements + 1:
+                remedy = f"if its first column numbers the beams, leave that out: {remedy}"
             sizes = f"it is {file.beams} x {file.elements}, and the array has {self.elements}"
             raise refuse("codebook", file.file, f"{sizes} elements; {remedy}")
         counts = len(self.azimuths_deg or ()), len(self.elevations_deg or (0,))

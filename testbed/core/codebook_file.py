@@ -131,14 +131,14 @@ def _checked_weights(source: object, weights: Matrix) -> Matrix:
         field = f"the weight of beam {beam}, element {element}"
         raise bad_value(source, field, complex(weights[beam, element]), "give a finite number")
     peaks = sizes.max(axis=1, keepdims=True)
-    for beam in np.flatnonzero(peaks < 1e-300)[:1]:
-        raise bad_value(source, f"every weight of beam {beam}", 0, "give it some, or remove it")
     if is_real and peaks.max() > 1.001:
         remedy = (
             "real numbers so large look like phases, so give exp(1j * radians); "
             "if they are real weights, scale them to at most 1"
         )
         raise bad_value(source, "the largest weight", float(peaks.max()), remedy)
+    for beam in np.flatnonzero(peaks < 1e-300)[:1]:
+        raise bad_value(source, f"every weight of beam {beam}", 0, "give it some, or remove it")
     return weights / peaks
 
 

@@ -46,7 +46,10 @@ def open_lines(
             raise InputError(f"{file}: has {size} bytes; give at most {max_bytes}")
         # Numbers and column names are ASCII, so a title in another encoding does no harm.
         with file.open(encoding="utf-8-sig", errors="replace") as text:
-            yield list(islice(text, _OPENING_LINES)), text
+            opening = list(islice(text, _OPENING_LINES))
+            if opening and "\0" in opening[0]:
+                raise InputError(f"{file}: is UTF-16 or not text at all; save it as UTF-8 CSV")
+            yield opening, text
 
 
 def find_row(lines: Sequence[str], matches: Callable[[list[str]], bool]) -> FoundRow | None:

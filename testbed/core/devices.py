@@ -142,7 +142,7 @@ class Stepper(Beamformer, Protocol):
 
 
 class Positioner(Device, Protocol):
-    """One motorised axis. Positions are in its controller's own units."""
+    """One motorised axis. Positions are in its controller's own units, and `close` stops it."""
 
     def start_move(self, target: float) -> None:
         """Start moving to `target`, and return without waiting."""

@@ -17,8 +17,6 @@ _CAMPAIGN = "campaign:"
 class InUseError(TestbedError):
     """Another testbed command on this computer has locked the board."""
 
-    pass
-
 
 class Claims:
     """Holds a lock file for each name of a board. The system frees them even after SIGKILL."""
@@ -108,7 +106,8 @@ def _lock(name: str, file: Path) -> int | None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
-        raise InUseError(f"{name} is in use by another testbed command; stop that one") from None
+        remedy = "stop that one, or if it is a bench from `open_bench`, call its `close`"
+        raise InUseError(f"{name} is in use by another testbed command; {remedy}") from None
     if os.fstat(descriptor).st_nlink:
         return descriptor
     os.close(descriptor)

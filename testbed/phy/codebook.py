@@ -1,5 +1,6 @@
 """Codebooks: the beams that an array can be switched between. See docs/own-codebook.md."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -66,10 +67,24 @@ class Codebook:
         return int((pointing @ unit_vectors(azimuth_deg, elevation_deg)).round(12).argmax())
 
 
-def codebooks_of(bench: Bench) -> tuple[Codebook, Codebook]:
+@dataclass(frozen=True)
+class Codebooks:
+    """Both ends' codebooks: `codebooks.bs`, `codebooks["bs"]` or `bs, ms = codebooks`."""
+
+    bs: Codebook
+    ms: Codebook
+
+    def __getitem__(self, end: str | int) -> Codebook:
+        return {"bs": self.bs, "ms": self.ms, 0: self.bs, 1: self.ms}[end]
+
+    def __iter__(self) -> Iterator[Codebook]:
+        return iter((self.bs, self.ms))
+
+
+def codebooks_of(bench: Bench) -> Codebooks:
     """Return a bench's two codebooks: the BS's, and then the MS's."""
     carrier_hz = bench.signal.carrier_hz
-    return Codebook.of(bench.bs.array, carrier_hz), Codebook.of(bench.ms.array, carrier_hz)
+    return Codebooks(*(Codebook.of(each.array, carrier_hz) for each in (bench.bs, bench.ms)))
 
 
 @lru_cache(maxsize=16)

@@ -62,7 +62,7 @@ def _mat(run: Run, folder: Path) -> Iterator[Path]:
         levels_db = sweeps.pop("levels_db")
         structs["sweeps"] = sweeps | {"snr_db": np.where(np.isinf(levels_db), np.nan, levels_db)}
     with replacing(file := folder / "run.mat") as opened:
-        savemat(opened, structs, do_compression=True, oned_as="column")
+        savemat(opened, structs, long_field_names=True, do_compression=True, oned_as="column")
     yield file
 
 

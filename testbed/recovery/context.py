@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from testbed.core.events import Emit, Event, Learning, TrainingStep, ignore
 from testbed.core.experiment_config import Experiment
 from testbed.core.readings import Grid
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import Codebooks
 from testbed.phy.layout import Layout
 from testbed.predictor.example_set import ExampleSet
 
@@ -21,20 +21,6 @@ Model = dict[str, NDArray[Any]]
 
 # The journal is looked up here, so that no object that a scheme holds leads to it.
 _JOURNAL: ContextVar[Emit] = ContextVar("journal", default=ignore)
-
-
-@dataclass(frozen=True)
-class Codebooks:
-    """Both ends' codebooks: `codebooks.bs`, `codebooks["bs"]` or `bs, ms = codebooks`."""
-
-    bs: Codebook
-    ms: Codebook
-
-    def __getitem__(self, end: str | int) -> Codebook:
-        return {"bs": self.bs, "ms": self.ms, 0: self.bs, 1: self.ms}[end]
-
-    def __iter__(self) -> Iterator[Codebook]:
-        return iter((self.bs, self.ms))
 
 
 @dataclass

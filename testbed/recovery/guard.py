@@ -20,6 +20,7 @@ from testbed.recovery.time_limit import Caller, time_limit
 
 _MOST_EMPTY_BATCHES = 100_000  # in a row; more than any grid has pairs
 _LONGEST_BATCH = 4 * 65_536
+_YIELD_IT = "`yield` a list of pairs, or `yield from` several lists"
 _SEQUENCES = list, tuple
 _INTEGERS = int, np.integer
 
@@ -169,12 +170,16 @@ class Guard(Scheme):
 
     def _next_batch(self, batches: Iterator[Any]) -> list[Pair]:
         """The next batch that has a pair in it, or an empty one once the search has ended."""
-        for count, batch in enumerate(batches):
+        for _ in range(_MOST_EMPTY_BATCHES):
+            try:
+                batch = next(batches)
+            except StopIteration as end:
+                if end.value is not None:  # Python would drop it unseen
+                    raise _BadAnswer(f"returned {reprlib.repr(end.value)}; {_YIELD_IT}") from None
+                return []
             if pairs := _checked_batch(batch, self._searchable):
                 return pairs
-            if count >= _MOST_EMPTY_BATCHES:
-                raise _BadAnswer(f"hung: it gave {count} empty lists in a row")
-        return []
+        raise _BadAnswer(f"hung: it gave {_MOST_EMPTY_BATCHES} empty lists in a row")
 
     def _upkeep(self) -> list[Pair]:
         batch = self._scheme.upkeep()
@@ -192,6 +197,9 @@ class Guard(Scheme):
 def _iterator(batches: Any) -> Iterator[Any]:
     if not hasattr(batches, "__iter__"):
         raise _BadAnswer(f"returned {reprlib.repr(batches)} where it should yield lists of pairs")
+    first = batches[0] if isinstance(batches, _SEQUENCES) and batches else None
+    if isinstance(first, _SEQUENCES) and first and isinstance(first[0], _INTEGERS):
+        raise _BadAnswer(f"returned one list of pairs; {_YIELD_IT}")
     return iter(batches)
 
 
@@ -226,7 +234,9 @@ def _as_pair(given: Any) -> Pair:
                 return Pair(int(operator.index(bs)), int(operator.index(ms)))
     except TypeError:
         pass
-    raise _BadAnswer(f"named {reprlib.repr(given)}, which is not a pair of whole numbers (bs, ms)")
+    problem = f"named {reprlib.repr(given)}, which is not a pair of whole numbers (bs, ms)"
+    is_batch = isinstance(given, list) and given and isinstance(given[0], _SEQUENCES)
+    raise _BadAnswer(f"{problem}; {_YIELD_IT}" if is_batch else problem)
 
 
 def _checked_model(model: object) -> Model:

@@ -1,6 +1,7 @@
 """Shares out the options that a user gave among the schemes of a run, and checks them."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
@@ -32,6 +33,11 @@ def share_out(
         is_for_another = others is None or owner.lower() in (each.lower() for each in others)
         if not takers and ((owner and meant) or not is_for_another):
             raise bad_value(source, where, value, _remedy(owner, key, meant, schemes))
+        declared = {name for label in meant for name in schemes[label].scheme.defaults or ()}
+        close = get_close_matches(key, declared, 1, cutoff=0.75)
+        if takers and close and key not in declared:  # the takers declare nothing, so take anything
+            remedy = f"did you mean {close[0]}? If not, give it as {takers[0]}.{key}"
+            raise bad_value(source, where, value, remedy)
         for label in takers:
             default = (schemes[label].scheme.defaults or {}).get(key)
             if default is not None and _kind(default) != _kind(value):

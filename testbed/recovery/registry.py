@@ -124,6 +124,12 @@ def _checked(found: object, refuse: Callable[[str], Exception]) -> type[Scheme]:
         raise refuse(f"give a subclass of testbed.Scheme, or {FORMS}")
     if found.search is Scheme.search:
         raise refuse(f"{found.__name__} needs a method search(self, failed, usable_db, misses)")
+    # Only scrambled letters or their case: a helper may well have a name that is merely close.
+    unused = (name for name, each in vars(Scheme).items() if getattr(found, name, None) is each)
+    scrambled = {"".join(sorted(name)): name for name in unused if name[0] != "_"}
+    for name, each in vars(found).items():
+        if callable(each) and (meant := scrambled.get("".join(sorted(name.lower())))):
+            raise refuse(f"the testbed never calls its method {name}; did you mean {meant}?")
     return found
 
 

@@ -92,7 +92,7 @@ class Digest:
             self.sweeps["First sweep"] = sweep
         elif self._is_searching and sweep.is_whole:
             self.sweeps.setdefault("After a failure", sweep)
-        elif self._timeline is None:
+        elif self._timeline is None and sweep.is_whole:
             self.sweeps["Last sweep"] = sweep
 
     def _follow(self, timeline: SnrHistory, event: Event) -> None:

@@ -1,6 +1,5 @@
 """Heat maps of sweeps: the SNR of every pair of beams, with both axes in degrees."""
 
-from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 
 from testbed.core.interfaces import Index, Real
 from testbed.core.sweeps import Sweep
-from testbed.phy.codebook import Codebook
+from testbed.phy.codebook import Codebook, Codebooks
 from testbed.report.figures import stamped_figure
 
 # Elevations that were worked out from patterns scatter by about this much within one row of beams.
@@ -18,8 +17,8 @@ _SAME_ELEVATION_DEG = 3
 _MOST_BLOCKS = 9
 
 
-def heat_maps(sweeps: dict[str, Sweep], codebooks: Sequence[Codebook], origin: str) -> Figure:
-    """Draw one map for each titled sweep. `codebooks` are the BS's and the MS's."""
+def heat_maps(sweeps: dict[str, Sweep], codebooks: Codebooks, origin: str) -> Figure:
+    """Draw one map for each titled sweep."""
     maps = {title: sweep.levels_db() for title, sweep in sweeps.items()}
     found = np.concatenate([levels[np.isfinite(levels)] for _, levels in maps.values()])
     low, high = (found.min(), max(found.max(), found.min() + 1)) if found.size else (0, 1)
@@ -48,7 +47,8 @@ def heat_maps(sweeps: dict[str, Sweep], codebooks: Sequence[Codebook], origin: s
             space = " " if columns == 1 else "\n"
             pair = f"{bs.describe(x)}{space}and {ms.describe(y)}"
             best = f"\nbest: {np.nanmax(levels):.1f} dB on {pair}"
-        axes.set_title(f"{title}, at {sweeps[title].time_s:.2f} s{best}", fontsize=9)
+        cut_short = "" if sweeps[title].is_whole else ", unfinished"
+        axes.set_title(f"{title}, at {sweeps[title].time_s:.2f} s{cut_short}{best}", fontsize=9)
     figure.colorbar(
         image, ax=panels, aspect=20 * rows, label="SNR (dB); grey is not detected", extend="min"
     )

@@ -35,7 +35,7 @@ def screen(follower: Follower, width: int, height: int, plain: bool) -> Renderab
         snr = "no PSS" if state["snr_db"] is None else f"{state['snr_db']:.1f} dB"
         pair = "BS {bs}, MS {ms}".format(**state["serving"]) if state["serving"] else "nothing"
         if follower.measured:
-            bs, ms = ("own weights" if each == NO_BEAM else each for each in follower.measured)
+            bs, ms = ("no stored beam" if each == NO_BEAM else each for each in follower.measured)
             title = f"Measured BS {bs}, MS {ms}: {snr}"
         else:
             title = f"Serving {pair}: {snr}, threshold {state['threshold_db']:.1f} dB"

@@ -120,8 +120,10 @@ def _of_run(run: Run) -> Sheet:
 def _add_script_figures(script: script_figures.ScriptDigest, sheet: Sheet) -> None:
     if script.readings:
         sheet.figures["measurements"] = partial(script_figures.measurements, script, sheet.origin)
+    if len(script.sweeps) > 2:
+        sheet.figures["best"] = partial(script_figures.best_of_sweeps, script, sheet.origin)
     for number, records in enumerate([*script.records.values()][:_MAX_RECORDS_SHOWN], 1):
-        if len(records) > 1 and script_figures.numeric_columns(records):
+        if script_figures.plottable(records):
             draw = partial(script_figures.recorded, records, sheet.origin)
             sheet.figures[f"record-{number}"] = draw
 

@@ -20,7 +20,7 @@ class Pointing:
     """An event consumer, which knows where each node points and where the positioners are."""
 
     def __init__(self, bench: Bench) -> None:
-        self._positions = {"turntable_deg": math.nan, "rail": math.nan}
+        self.positions = {"turntable_deg": math.nan, "rail": math.nan}
         # By node and beam: its azimuth and elevation.
         self._directions: dict[Node, dict[int, tuple[float, float]]] = {}
         for node in NODES:
@@ -34,7 +34,7 @@ class Pointing:
         """Follow a move, or a node that was steered off its stored beams."""
         if isinstance(event, Moved):
             column = "turntable_deg" if event.positioner == "turntable" else "rail"
-            self._positions[column] = number(event.position)
+            self.positions[column] = number(event.position)
         elif isinstance(event, Steered):
             direction = number(event.azimuth_deg), number(event.elevation_deg)
             self._directions[event.node][NO_BEAM] = direction
@@ -45,7 +45,7 @@ class Pointing:
         for node, beam in zip(NODES, pair, strict=True):
             direction = self._directions[node].get(beam, _NOWHERE)
             columns[f"{node}_deg"], columns[f"{node}_elevation_deg"] = direction
-        return columns | self._positions
+        return columns | self.positions
 
 
 def records(run: StoredRun) -> Iterator[Row]:

@@ -51,7 +51,9 @@ class RunWriter:
             self._events = (self.folder / EVENTS).open("xb")
         except OSError as error:
             cause = error.strerror or "is not empty, and a run is never overwritten"
-            raise InputError(f"{self.folder}: {cause}; give --out a new folder") from None
+            raise InputError(
+                f"{self.folder}: {cause}; give a new folder for the run (--out)"
+            ) from None
         with suppress(OSError):  # the lock only tells a live run from a killed one
             fcntl.flock(self._events, fcntl.LOCK_EX)
         self._save()

@@ -171,6 +171,10 @@ class SimPositioner(_Simulated, Positioner):
     def is_at(self, target: float) -> bool:
         return abs(self.position() - target) < 1e-6
 
+    @override
+    def close(self) -> None:
+        self._axis.halt(self._clock.time_s)
+
 
 def noise_amplitude(weights: Complex) -> float:
     """Return the noise's amplitude with these weights, where full gain gives 1.

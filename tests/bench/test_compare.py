@@ -154,3 +154,9 @@ def test_a_link_just_above_the_threshold_is_up_in_a_replay_as_it_is_live(tmp_pat
         0,
         pytest.approx(replayed["ceiling_se"], rel=0.05),
     )
+
+
+def test_schemes_may_be_named_one_at_a_time(tmp_path):
+    arguments = "--scheme", "adjacent", "--schemes", "backup,last-good", "--json"
+    done = cli_here("compare", small_bench_file(tmp_path), *arguments, cwd=tmp_path)
+    assert list(json.loads(done.stdout)["schemes"]) == ["adjacent", "backup", "last-good"]

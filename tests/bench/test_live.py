@@ -15,6 +15,7 @@ import testbed
 from testbed.core.bench_file import change_bench
 from testbed.report.follower import Follower
 from testbed.report.screen import screen
+from testbed.report.sheet import sheet_of
 from tests.benches import IDEAL
 from tests.boards import BEST, STILL
 
@@ -59,7 +60,7 @@ def test_probes_read_what_a_sweep_reads(backend, tmp_path):
 
 @pytest.mark.parametrize("node", ["bs", "ms"])
 def test_weights_act_as_asked_and_outlast_other_probes(live, node):
-    beam = live.codebooks[node].weights[BEST[node == "ms"]]
+    beam = getattr(live.codebooks, node).weights[BEST[node == "ms"]]
     live.steer(*BEST)
     whole = live.measure()
     made = live.set_weights(node.upper(), 1e-9 * beam * (np.arange(8) < 2))
@@ -121,7 +122,7 @@ def test_a_calibration_table_restores_a_beams_gain_and_the_null_in_ones_own_weig
             return live.measure().level_db
 
         best = max(live.sweep(), key=lambda reading: reading.level_db)
-        live.steer(*best.pair)
+        live.steer(best.pair)
         live.steer(**{f"{node}_deg": direct_deg})
         assert live.measure().snr_db > best.snr_db - 0.5
         assert level_db(direct) == pytest.approx(best.snr_db, abs=0.7)
@@ -309,3 +310,19 @@ def test_how_a_script_ended_is_recorded(tmp_path):
     raised, dropped = (testbed.open_run(tmp_path / name) for name in ("raised", "dropped"))
     assert (raised.status(), dropped.status()) == ("failed", "aborted")
     assert [row["record"] for row in raised.rows("records")] == ["kept"]
+
+
+def test_records_are_drawn_against_what_the_script_stepped_through(tmp_path):
+    with testbed.open_bench(change_bench(BENCH, {"backend": "replay"}), out=tmp_path) as live:
+        for beam in range(4):
+            live.sweep()
+            scan = live.probe([(beam, ms) for ms in range(16)])
+            levels_db = [each.snr_db for each in scan]
+            live.record("scan", snr_db=scan[8].snr_db, beam=beam, levels_db=levels_db)
+        live.record("last", reading=scan[8], file=tmp_path)
+    figures = sheet_of(tmp_path).figures
+    labels = [(axes.get_xlabel(), axes.get_ylabel()) for axes in figures["record-1"]().axes]
+    assert labels == [("beam", "snr_db"), ("index", "levels_db")]
+    assert len(figures["best"]().axes[0].lines[0].get_xdata()) == 4
+    *_, last = testbed.open_run(tmp_path).rows("records")
+    assert (last["reading_bs"], last["reading_snr_db"]) == (3, scan[8].snr_db)

@@ -94,3 +94,17 @@ def test_a_kernel_that_dies_leaves_silence_and_its_readings(boards, tmp_path, en
     run = testbed.open_run(tmp_path / "run")
     (row,), (reading,) = run.rows("records"), run.readings()
     assert (run.status(), row["snr_db"]) == (status, reading.snr_db)
+
+
+@pytest.mark.parametrize("backend", ["sim", "emulated"])
+def test_an_interrupted_move_stops_the_motor(backend, tmp_path, mocker):
+    bench = testbed.load_bench("uca8", STILL | {"backend": backend, "turntable.node": "ms"})
+    with testbed.open_bench(bench, out=tmp_path) as live:
+        watch = mocker.patch("testbed.bench.positioners._Progress.note")
+        watch.side_effect = [None, None, KeyboardInterrupt]
+        with pytest.raises(KeyboardInterrupt):
+            live.move("turntable", -120)
+        motor = live.session.positioners["turntable"]
+        stopped_at = motor.position()
+        live.wait(5)
+        assert 0 < stopped_at == motor.position() < 20

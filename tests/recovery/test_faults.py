@@ -65,6 +65,7 @@ def test_an_error_in_any_method(hook, tmp_path):
         ("yield (0, 1)", "gave (0, 1), not a list of pairs such as [(0, 1)]"),
         ("yield", "gave None, not a list of pairs"),
         ("yield itertools.repeat((0, 1))", "pairs in one list"),
+        ("yield self.singly(failed, [(0, 1)])", "or `yield from` several lists"),
         ("while True: yield []", "hung: it gave 100000 empty lists"),
     ],
 )
@@ -207,3 +208,27 @@ def test_off_the_main_thread_a_scheme_gives_the_same_result(tmp_path):
     with ThreadPoolExecutor(1) as threads:
         there = threads.submit(testbed.compare, quick_bench(), schemes=name, out=tmp_path / "there")
     assert outcome(there.result(), "Raster") == outcome(here, "Raster")
+
+
+@pytest.mark.parametrize("rest", ["", "\n    yield [(0, 0)]"])
+def test_a_list_that_is_returned_and_not_yielded(rest, tmp_path):
+    body = f"{SEARCH}  # here\n    return [(0, 1), (0, 2)]{rest}"
+    assert_fails(tmp_path, body, "`yield` a list of pairs")
+
+
+def test_slips_that_would_go_unnoticed_are_refused(tmp_path):
+    class Plain(testbed.Scheme):
+        def search(self, failed, usable_db, misses):
+            yield [(0, 0)]
+
+    class Stepped(Plain):
+        defaults = {"batch": 1}
+
+    class Deaf(Plain):
+        def obsreve(self, readings, purpose):
+            pass
+
+    with pytest.raises(testbed.InputError, match="bacth is 4; did you mean batch"):
+        testbed.compare(quick_bench(), schemes=[Plain, Stepped], options={"bacth": 4}, out=tmp_path)
+    with pytest.raises(testbed.InputError, match="obsreve; did you mean observe"):
+        testbed.compare(quick_bench(), schemes=Deaf, out=tmp_path)

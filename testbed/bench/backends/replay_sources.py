@@ -104,7 +104,8 @@ def _recorded(folder: Path, seed: int | None, probe_s: float | None) -> Source:
     if len(sweeps) < _FEWEST_SWEEPS:
         raise InputError(
             f"{folder}: holds {len(sweeps)} whole sweeps, and a comparison needs {_FEWEST_SWEEPS}; "
-            "record a longer Mode I, or use `sweep --repeat`"
+            "Mode I sweeps once at each failure, so record it with a longer experiment.learn_s, or "
+            "use `sweep --repeat` for as long as it takes the link to fail several times"
         )
     if probe_s is None:
         probe_s = min(max(_probe_s(run), Sim().probe_s), 1)
