@@ -15,12 +15,14 @@ from testbed.bench.session import Session
 from testbed.bench.turns import take_turns
 from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import PhaseStarted, ignore
+from testbed.nodes.shared_settings import radio_settings
 from testbed.predictor.examples import Example, Examples
 from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.scheme import Scheme
 from testbed.recovery.schemes.mode_one import ModeOneSweep
 from testbed.recovery.schemes.oracle import Oracle
+from testbed.runs.trigger_iq import TriggerIq
 
 
 def check_schemes(backend: Backend, lineup: Lineup) -> None:
@@ -59,6 +61,8 @@ class LinkExperiment:
         )
         self._factory.examples = self.examples
         self._entrants: dict[str, Entrant] = {}  # all that have held the link here, by label
+        if self._bench.experiment.keep_iq and self._backend.has_radios:
+            self._keep_iq()
 
     def learn_train_hold(
         self,
@@ -97,6 +101,13 @@ class LinkExperiment:
         self._hold_each(lineup, None if start_s is None else start_s + learn_s, hold_s)
         used = first.model if first else next(iter(lineup.models), None)
         return used.path if used else None
+
+    def _keep_iq(self) -> None:
+        bench, session = self._bench, self._session
+        radio, origin = radio_settings(bench, bench.ms.rx_gain_db), session.labels()["origin"]
+        keeper = TriggerIq(bench.experiment.keep_iq, radio, session.journal.folder, origin)
+        session.mobile.on_captures = keeper.keep
+        session.emit.consumers.append(keeper)
 
     def _enter(self, entrant: Entrant) -> None:
         """Record a scheme's code. Other code or options under an earlier label get a new one."""

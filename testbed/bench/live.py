@@ -1,5 +1,6 @@
 """The live bench, which users' scripts and our own procedures share. See docs/own-script.md."""
 
+import math
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -66,6 +67,8 @@ class LiveBench:
         )
         self._backend = backend
         self._captures = 0
+        # A trace holds its last step for ever, which a script must not take for new readings.
+        self._end_s = backend.scene_end_s if command == SCRIPT else math.inf
 
     def __enter__(self) -> Self:
         return self
@@ -332,6 +335,12 @@ class LiveBench:
         """Have the BS transmit. A notebook goes on after an error, so any error silences it."""
         session = self.session
         try:
+            if self._end_s < math.inf and self.time_s >= self._end_s:
+                kind = "trace" if self._backend.has_radios else "replay"
+                raise TestbedError(
+                    f"{self.bench.source}: the {kind} ended at {self._end_s:g} s; open the bench "
+                    "again to start it afresh, or use a longer one"
+                )
             session.prober.join()
             yield session
         except BaseException:

@@ -11,14 +11,11 @@ from testbed.bench.experiment import check_schemes
 from testbed.bench.lineup import AskedSchemes, line_up
 from testbed.bench.live import LiveBench
 from testbed.bench.models import ModelFiles
-from testbed.bench.session import Session
 from testbed.core.config import Bench
 from testbed.core.errors import bad_value
 from testbed.core.events import Emit, ignore
-from testbed.nodes.shared_settings import radio_settings
 from testbed.recovery.timings import Timings
 from testbed.runs.scores import Scoreboard
-from testbed.runs.trigger_iq import TriggerIq
 
 
 def run(
@@ -48,8 +45,6 @@ def run(
     scores, timings, started_s = Scoreboard(bench), Timings(), time.perf_counter()
     with LiveBench(backend, command, out, scores, timings, on_event) as live:
         session = live.session
-        if keep_iq:
-            _keep_iq(bench, session)
         model_file = live.experiment.learn_train_hold(lineup, learn_s=learn_s, hold_s=hold_s)
         session.journal.result = {
             **session.labels(),
@@ -66,10 +61,3 @@ def run(
             "wall_s": time.perf_counter() - started_s,
         }
     return session.journal.result
-
-
-def _keep_iq(bench: Bench, session: Session) -> None:
-    radio, origin = radio_settings(bench, bench.ms.rx_gain_db), session.labels()["origin"]
-    keeper = TriggerIq(bench.experiment.keep_iq, radio, session.journal.folder, origin)
-    session.mobile.on_captures = keeper.keep
-    session.emit.consumers.append(keeper)

@@ -3,23 +3,30 @@
 import ast
 import hashlib
 import inspect
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, SimpleNamespace
 
 import numpy as np
 
 
 def with_siblings(files: Iterable[Path]) -> list[Path]:
-    """List `files`, and then the files beside them that they import, directly or not."""
+    """List `files`, and then the files beside or below them that they import, directly or not."""
     found = list(dict.fromkeys(files))
+    roots = {file.parent for file in found}
     for file in found:  # it grows as it is read
+        folders = [file.parent, *(each for each in file.parent.parents if each in roots)]
         for name in _imported_names(file):
-            sibling = file.with_name(f"{name.rpartition('.')[2]}.py")
-            if sibling not in found and sibling.is_file():
-                found.append(sibling)
+            for folder in folders:
+                found += [each for each in _files_of(name, folder) if each not in found]
     return found
+
+
+def module_name(file: Path, folder: Path) -> str:
+    """Give the dotted name by which a file in or below `folder` is imported from there."""
+    return ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
 
 
 def hash_files(files: Iterable[Path]) -> str:
@@ -40,12 +47,21 @@ def hash_class(scheme: type, inherited: str) -> str:
 def _imported_names(file: Path) -> Iterator[str]:
     with suppress(SyntaxError, ValueError, RecursionError):  # importing it will report these
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module:
-                yield node.module
-                if node.module.rpartition(".")[2] == file.parent.name:  # its own package
-                    yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module or ''}.{each.name}".lstrip(".") for each in node.names)
+
+
+def _files_of(name: str, folder: Path) -> Iterator[Path]:
+    """The files under `folder` that importing `name` runs. The name may start with the folder's."""
+    parts = name.split(".")
+    is_here = (folder / parts[0]).is_dir() or (folder / f"{parts[0]}.py").is_file()
+    if folder.name in parts and not is_here:
+        parts = parts[parts.index(folder.name) + 1 :] or parts
+    for part in parts:
+        yield from filter(Path.is_file, (folder / f"{part}.py", folder / part / "__init__.py"))
+        folder /= part
 
 
 def _parts(value: object, module: str, seen: set[int]) -> Iterator[str]:
@@ -83,6 +99,8 @@ def _members(value: object, module: str) -> Iterable[object]:
         enclosed = inspect.getclosurevars(value).nonlocals.items()
         wrapped = getattr(value, "__wrapped__", None)
         return value.__code__, value.__defaults__, wrapped, *used, *enclosed
+    if type(value).__module__ == module or isinstance(value, SimpleNamespace | Namespace):
+        return type(value), getattr(value, "__dict__", None)  # such as an object of settings
     return ()
 
 

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from testbed.core.errors import bad_value, choices_remedy, reading
 from testbed.core.scheme_names import FORMS, anchored, file_of, short_name, tidy_name
 from testbed.recovery.blame import blame, describe
-from testbed.recovery.code_hash import hash_class, hash_files, with_siblings
+from testbed.recovery.code_hash import hash_class, hash_files, module_name, with_siblings
 from testbed.recovery.scheme import Scheme
 from testbed.recovery.time_limit import time_limit
 
@@ -172,7 +172,7 @@ def _run_file(file: Path, class_name: str) -> ModuleType:
         return sys.modules[name]
     _imported.pop(name, None)
     for sibling in files[1:]:
-        _forget(sibling.stem, sibling)
+        _forget(module_name(sibling, file.parent), sibling)
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(file)
     folder = str(file.parent)
@@ -212,7 +212,7 @@ def _import(name: str, class_name: str, refuse: Callable[[str], Exception]) -> M
     sha256 = hash_files(files)
     if _imported.get(name, sha256) != sha256:
         for sibling in files[1:]:
-            _forget(f"{spec.parent}.{sibling.stem}".lstrip("."), sibling)
+            _forget(f"{spec.parent}.{module_name(sibling, origin.parent)}".lstrip("."), sibling)
         sys.modules.pop(name, None)
     _guarded(lambda: importlib.import_module(name), class_name, files)
     _imported[name] = sha256

@@ -16,7 +16,7 @@ from testbed.core.bench_file import change_bench
 from testbed.report.follower import Follower
 from testbed.report.screen import screen
 from testbed.report.sheet import sheet_of
-from tests.benches import IDEAL
+from tests.benches import IDEAL, trace_arrays, trace_bench
 from tests.boards import BEST, STILL
 
 BENCH = testbed.load_bench("uca8", STILL | {"turntable.node": "ms"})
@@ -326,3 +326,12 @@ def test_records_are_drawn_against_what_the_script_stepped_through(tmp_path):
     assert len(figures["best"]().axes[0].lines[0].get_xdata()) == 4
     *_, last = testbed.open_run(tmp_path).rows("records")
     assert (last["reading_bs"], last["reading_snr_db"]) == (3, scan[8].snr_db)
+
+
+def test_a_trace_says_when_it_has_ended(tmp_path):
+    bench = trace_bench(tmp_path, trace_arrays([1e-4] * 5))
+    with testbed.open_bench(bench, out=tmp_path / "run") as live:
+        live.measure()
+        live.wait(1)
+        with pytest.raises(testbed.TestbedError, match=r"the trace ended at 0\.5 s"):
+            live.measure()

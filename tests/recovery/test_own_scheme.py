@@ -102,13 +102,26 @@ def test_an_edit_to_a_module_of_the_same_package_is_run_and_recorded(tmp_path, p
     assert found[0].sha256 != found[1].sha256
 
 
+def test_an_edit_to_a_file_in_a_subfolder_is_run_and_recorded(tmp_path):
+    (folder := tmp_path / "lab_parts").mkdir()
+    scheme_file(folder, "from .steps import STEP", "__init__.py")
+    scheme_file(tmp_path, "from lab_parts import STEP\n" + RASTER.replace(": 1}", ": STEP}"))
+    found = []
+    for step in (1, 22):
+        scheme_file(folder, f"STEP = {step}", "steps.py")
+        found.append(find_scheme("Mine.py:Raster"))
+    assert [each.scheme.defaults["Step"] for each in found] == [1, 22]
+    assert found[0].sha256 != found[1].sha256
+
+
 def test_a_notebooks_class_is_hashed_by_its_code_and_what_that_uses():
     def hash_of(text):
         cell = {"__name__": "__main__"}
         exec(text, cell)
         return find_scheme(cell["Raster"]).sha256
 
-    text = "FIRST = 0\ndef first(): return FIRST\n" + RASTER.replace("range(0", "range(first()")
+    text = "import types\nFIRST = types.SimpleNamespace(beam = 0)\ndef first(): return FIRST.beam\n"
+    text += RASTER.replace("range(0", "range(first()")
     assert hash_of(text) == hash_of(f"\n# moved down\nunused = 1\n{text}")
     edits = [("= 0", "= 1"), ("return FIRST", "return -FIRST"), (": 1}", ": 2}"), (".ms)", ".bs)")]
     assert len({hash_of(text), *(hash_of(text.replace(*edit)) for edit in edits)}) == 5
