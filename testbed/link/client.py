@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from testbed.core.errors import LinkError, TestbedError
 from testbed.link.keys import Keys
 from testbed.link.messages import (
+    DONE,
     VERSION,
     Answer,
     Command,
     Envelope,
     Reply,
-    Request,
-    encoded,
+    reply_json,
+    request_json,
 )
 
 _DONTWAIT = int(zmq.DONTWAIT)
@@ -42,7 +43,7 @@ class Client:
         self._on_attachment = on_attachment
         self._name = secrets.token_hex(8)
         self._last_id = 0
-        self._request = b""
+        self._request = self._done = b""
         # DEALER, because a REQ socket sticks after a lost reply.
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.DEALER)
@@ -67,10 +68,9 @@ class Client:
     def send(self, command: Command) -> None:
         """Send a command without waiting. Call `answer` for the reply."""
         self._last_id += 1
-        self._request = encoded(
-            Request(version=1, client=self._name, id=self._last_id, command=command)
-        )
+        self._request = request_json(self._name, self._last_id, command)
         self._post()
+        self._done = reply_json(self._last_id, DONE)  # the usual reply, which need not be parsed
 
     def answer(self) -> Answer:
         """Wait for the answer to the last command, or raise LinkError after the timeout."""
@@ -99,7 +99,7 @@ class Client:
             payload, _, attachment = self._socket.recv().partition(b"\0")
         except zmq.Again:
             return None
-        answer = self._parsed(payload)
+        answer = DONE if payload == self._done else self._parsed(payload)
         if answer and self._on_attachment:
             self._on_attachment(attachment)
         return answer

@@ -1,9 +1,11 @@
 """What the MS and BS say to each other: one JSON object a message."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from testbed.core.devices import Identity
 from testbed.core.interfaces import Complex, CorrectionAim
@@ -97,9 +99,22 @@ class Reply(_Message):
 DONE = Answer()
 
 
-def encoded(message: Request | Reply) -> bytes:
-    """Give a message as JSON, without the fields that it does not use."""
-    return message.__pydantic_serializer__.to_json(message, exclude_none=True)
+@lru_cache(maxsize=4096)
+def select(beam: int, verify: bool) -> Select:
+    """Give a `Select`. They are kept, because making one would delay a recovery's first probe."""
+    return Select(beam=beam, verify=verify)
+
+
+def request_json(client: str, id_: int, command: Command) -> bytes:
+    """Write a `Request`."""
+    request = {"version": VERSION, "client": client, "id": id_, "command": command}
+    return to_json(request, exclude_none=True)
+
+
+def reply_json(id_: int, answer: Answer) -> bytes:
+    """Write a `Reply`."""
+    fields: object = {} if answer is DONE else answer
+    return to_json({"version": VERSION, "id": id_, "answer": fields}, exclude_none=True)
 
 
 def to_weights(values: Complex) -> Weights:

@@ -13,14 +13,14 @@ from testbed.link.messages import (
     Answer,
     Command,
     Envelope,
-    Reply,
     Request,
-    encoded,
+    reply_json,
 )
 
 MAX_REQUEST_BYTES = 16_384
 _REMEMBERED_CLIENTS = 64
 _WAKE_MS = 50
+_parse_request = Request.__pydantic_validator__.validate_json
 _SNDMORE = int(zmq.SNDMORE)
 _RCVMORE = int(zmq.RCVMORE)
 
@@ -81,22 +81,24 @@ class Server:
         except zmq.Again:
             return
         payload = socket.recv()
-        while socket.get(_RCVMORE):
+        while not payload and socket.get(_RCVMORE):  # a REQ socket sends an empty frame first
             payload = socket.recv()
         if reply := self._reply_to(payload, handle):
             socket.send(sender, _SNDMORE)
             socket.send(reply + b"\0" + extra if (extra := attachment()) else reply)
+        while socket.get(_RCVMORE):  # no MS sends further frames, so they need not delay the reply
+            socket.recv()
 
     def _reply_to(self, payload: bytes, handle: Callable[[str, Command], Answer]) -> bytes | None:
         try:
-            request = Request.model_validate_json(payload)
+            request = _parse_request(payload)
         except ValidationError:
             return _refuse_malformed(payload)
         client, id_ = request.client, request.id
         latest_id, reply = self._latest.get(client, (-1, b""))
         if id_ <= latest_id:
             return reply if id_ == latest_id else None
-        reply = encoded(Reply(version=1, id=id_, answer=handle(client, request.command)))
+        reply = reply_json(id_, handle(client, request.command))
         self._latest.pop(client, None)
         self._latest[client] = id_, reply
         if len(self._latest) > _REMEMBERED_CLIENTS:
@@ -119,4 +121,4 @@ def _refuse_malformed(payload: bytes) -> bytes | None:
         envelope = Envelope.model_validate_json(payload)
     except ValidationError:
         return None
-    return encoded(Reply(version=1, id=envelope.id, answer=Answer(refusal="malformed")))
+    return reply_json(envelope.id, Answer(refusal="malformed"))

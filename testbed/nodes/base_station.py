@@ -4,8 +4,9 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 from testbed.core.config import Bench
 from testbed.core.devices import Device, Stager, SteerableArray, Transmitter, takes_weights
@@ -21,6 +22,7 @@ from testbed.phy.codebook import Codebook
 
 log = logging.getLogger(__name__)
 _REMEMBERED_CLIENTS = 64
+T = TypeVar("T")
 
 
 class BaseStation:
@@ -78,8 +80,7 @@ class BaseStation:
         is_due, self._is_sweeping = self._is_sweeping, False
         if is_due and self._client and self._beam is not None and isinstance(self._array, Stager):
             try:
-                with self._on(self._array):
-                    self._array.stage(self._beam + 1)
+                self._ask(self._array, self._array.stage, self._beam + 1)
             except DeviceError as error:
                 log.warning("fault: %s", error)
                 self._client = None
@@ -114,11 +115,11 @@ class BaseStation:
             at_once(self._radio.mute, self._array.go_safe)
         self.may_be_on = False
 
-    @contextmanager
-    def _on(self, board: Device) -> Iterator[None]:
+    def _ask(self, board: Device, method: Callable[..., T], *arguments: object) -> T:
+        """Call a board, and let `mute_if_held_up` see which one the BS is waiting for."""
         self._asking = board
         try:
-            yield
+            return method(*arguments)
         finally:
             with self._gate:
                 self._asking = None
@@ -150,8 +151,7 @@ class BaseStation:
                 return Answer(refusal="no_such_beam")
             weights = for_channels(self._array, from_weights(command.weights), command.correct_for)
             self._beam = NO_BEAM
-            with self._on(self._array):
-                return Answer(weights=to_weights(self._array.apply(weights)))
+            return Answer(weights=to_weights(self._ask(self._array, self._array.apply, weights)))
         if command.kind == "stop":
             log.info("muting: the MS left")
             self.silence()
@@ -159,14 +159,12 @@ class BaseStation:
         if command.beam not in self._beams and command.beam != self._beam:
             return Answer(refusal="no_such_beam")
         if command.beam != self._beam:
-            with self._on(self._array):
-                self._array.select(command.beam)
+            self._ask(self._array, self._array.select, command.beam)
             self._is_sweeping = command.beam - 1 == self._beam
             self._beam = command.beam
         if command.verify:
             for board in (self._radio, self._array):
-                with self._on(board):
-                    board.check()
+                self._ask(board, board.check)
         return DONE
 
     def _start(self, client: str, command: Start) -> Answer:
@@ -176,8 +174,7 @@ class BaseStation:
             return Answer(refusal="busy")
         devices = {}
         for name, board in (("bs_radio", self._radio), ("bs_array", self._array)):
-            with self._on(board):
-                devices[name] = board.identity()
+            devices[name] = self._ask(board, board.identity)
         if not takes_weights(self._array):
             devices["bs_array"] = devices["bs_array"] | {"takes_weights": "no"}
         if command.radio_serial == devices["bs_radio"].get("serial"):

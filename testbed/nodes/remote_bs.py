@@ -12,10 +12,10 @@ from testbed.link.client import Client
 from testbed.link.messages import (
     Answer,
     Apply,
-    Select,
     Start,
     Stop,
     from_weights,
+    select,
     to_weights,
 )
 from testbed.nodes.shared_settings import ONE_RADIO_TWICE, require_agreement, shared_settings
@@ -69,7 +69,7 @@ class RemoteBs:
             self._link.send(self._own_weights)
             self._answer()
         if verify or is_new or time.monotonic() > self._heartbeat_due_s:
-            self._link.send(Select(beam=beam, verify=verify))
+            self._link.send(select(beam, verify))
             self._beam, self._asked = None, beam
 
     def wait(self) -> None:

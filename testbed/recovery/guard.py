@@ -116,6 +116,8 @@ class Guard(Scheme):
         self._grid = grid
         self._searchable = searchable
         self._has_lists = has_lists
+        # It is asked between a failing reading and the search, and most schemes have none.
+        self._has_partner = type(scheme).partner is not Scheme.partner
         # The loop's list of the latest search's misses, and the scheme's own copy of it.
         self._misses: Sequence[Reading] = ()
         self._its_misses: list[Reading] = []
@@ -156,7 +158,7 @@ class Guard(Scheme):
 
     @override
     def partner(self) -> Pair | None:
-        return self._calls.run("partner", self._partner)
+        return self._calls.run("partner", self._partner) if self._has_partner else None
 
     @override
     def updated_model(self) -> Model | None:
