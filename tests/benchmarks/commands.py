@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import tomli_w
+from joblib.externals.loky import get_reusable_executor
 
 import testbed
 from testbed.report.follower import follow
@@ -155,6 +156,7 @@ def size_table():
             figures.setdefault(name, []).append(
                 (shell_s, time.perf_counter() - started_s, megabytes)
             )
+    get_reusable_executor().shutdown()  # or this process waits five minutes for idle workers
     rows = [
         [
             name,
