@@ -43,6 +43,8 @@ def outage_by_hand(folder, step_s):
     has_ends = any(event["kind"] == "ended" for event in events)
     for event in events:
         kind = event["kind"]
+        if kind == "established":
+            up_s = event["time_s"]
         if kind == "phase":
             scheme, end_s = event["scheme"] if event["mode"] == 2 else "", event["end_s"]
         elif kind == "episode":
@@ -51,7 +53,7 @@ def outage_by_hand(folder, step_s):
             started_s = event["time_s"]
             total_s[scheme] = total_s.get(scheme, 0) + (0 if has_ends else end_s - started_s)
         elif kind == "trigger":
-            failed_s = event["time_s"] - step_s / 2
+            failed_s = max(event["time_s"] - step_s / 2, up_s)  # it cannot fail before it is up
         elif kind == "paused" or (kind == "skipped" and failed_s is None):
             lost_s = event["took_s"] if kind == "paused" else event["end_s"] - event["time_s"]
             down_s[scheme] = down_s.get(scheme, 0) + lost_s
