@@ -113,7 +113,7 @@ def test_integers_of_another_type_are_refused_too(rng, tmp_path, dtype, scale, w
 
 @pytest.mark.parametrize(("header", "trailer"), [(64, 0), (6, 0), (3, 5)])
 def test_sigmf_headers_are_not_read_as_samples(rng, tmp_path, header, trailer):
-    """SigMF issue 205."""
+    """The sigmf package's own reader would take these headers for samples."""
     pairs = counts(rng).view("f8").astype("<i2").reshape(-1, 2)
     pairs.tofile(tmp_path / "clean.ci16")
     starts = (0, 2000, 3100)
