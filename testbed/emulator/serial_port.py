@@ -80,7 +80,10 @@ class SerialPort:
         os.close(self._master)
 
     def disconnect(self, seconds: float) -> None:
-        """Unplug the device for `seconds`. The firmware keeps its state."""
+        """Unplug the device for `seconds`. The firmware keeps its state.
+
+        With 0, the device is back by the time this returns.
+        """
         self._unplugged.clear()
         self._unplug_s = seconds
         self._unplugged.wait(1)
@@ -132,9 +135,12 @@ class SerialPort:
                 with self._serving:
                     self.path.unlink()
                     os.close(self._master)
-                    self._unplugged.set()
-                    self._shared.stopping.wait(seconds)
+                    if seconds:
+                        self._unplugged.set()
+                        self._shared.stopping.wait(seconds)
                     self._master = self._plug_in()
+                    if not seconds:
+                        self._unplugged.set()
             poller = select.poll()
             poller.register(self._master, select.POLLIN)
             events = sum(event for _, event in poller.poll(_WAKE_MS))
