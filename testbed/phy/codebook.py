@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,7 @@ from testbed.core.interfaces import Complex, Real
 from testbed.phy.arrays import Geometry, quantise, unit_norm, unit_vectors
 from testbed.phy.beam_patterns import Neighbours, adjacent_beams, find_directions
 from testbed.phy.fingerprints import digest, weights_checksum
+from testbed.phy.patterns import Patterns
 
 _WIDEST_STAGE_BEAMS = 4
 _SYNTHESIS_ROUNDS = 60
@@ -40,6 +41,7 @@ class Codebook:
     fingerprint: str
     """Like `id`, but `same_fingerprint` can compare two while allowing for rounding errors."""
     _neighbours: Neighbours
+    _geometry: Geometry
 
     @staticmethod
     def of(array: Array, carrier_hz: float) -> "Codebook":
@@ -60,6 +62,12 @@ class Codebook:
     def neighbours(self) -> list[list[int]]:
         """For each serving beam, the beams that point next to it in azimuth or elevation."""
         return [list(each) for each in self._neighbours]
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """Each serving beam's gain towards the directions from which a path may come."""
+        serving = len(self.stages[-1])
+        return Patterns.of(self._geometry, self.weights[:serving], self.directions_deg[:serving])
 
     def nearest(self, azimuth_deg: float, elevation_deg: float = 0) -> int:
         """Return the serving beam that points closest to a direction."""
@@ -116,6 +124,7 @@ def _evenly_spaced(array: Array, geometry: Geometry) -> Codebook:
         id_,
         id_,
         tuple(tuple(np.flatnonzero((row > 0) & (row <= 1)).tolist()) for row in apart),
+        geometry,
     )
 
 
@@ -130,6 +139,7 @@ def _from_grid(array: Array, geometry: Geometry) -> Codebook:
         id_,
         id_,
         array.neighbours or _grid_neighbours(array),
+        geometry,
     )
 
 
@@ -163,6 +173,7 @@ def _from_file(array: Array, geometry: Geometry, file: CodebookFile) -> Codebook
         digest([_geometry_hash(geometry), rounded.tolist()]),
         f"{_geometry_hash(geometry)} {weights_checksum(weights)}",
         array.neighbours or adjacent_beams(directions),
+        geometry,
     )
 
 
