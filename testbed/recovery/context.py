@@ -24,6 +24,26 @@ _JOURNAL: ContextVar[Emit] = ContextVar("journal", default=ignore)
 
 
 @dataclass
+class LinkState:
+    """What the loop knows of the link just now, as `context.link`."""
+
+    threshold_db: float = 6.77
+    """The serving pair fails below this SNR."""
+    workable_db: float = 7.77
+    """The link can be moved to a pair that has this SNR."""
+    drop_db: float | None = None
+    """The bench's `trigger.drop_db`."""
+    probe_s: float = 200e-6
+    """How long a probe takes."""
+    budget_per_s: float = 0
+    """The most background probes a second that `look_around` may take, on average."""
+    saved_probes: float = 0
+    """How many it may take now."""
+    most_saved: float = 0
+    """How many can be saved up."""
+
+
+@dataclass
 class Context:
     """What a scheme may know, as `self.context`. Each scheme has a copy of its own."""
 
@@ -41,6 +61,8 @@ class Context:
     """The arrays that `train` returned, or None if there are none yet."""
     experiment: Experiment = field(default_factory=Experiment)
     """The bench's `[experiment]` table, with `monitor_s` among others."""
+    link: LinkState = field(default_factory=LinkState)
+    """The threshold, the probe time and the budget, which the loop keeps up to date."""
     is_live: bool = False
     """False in a replay, where the scheme's own computing delays nothing."""
     has_lists: bool = False

@@ -32,6 +32,7 @@ BUILT_IN = {
     "last-good": "last_good:LastGood",
     "table": "table:LookupTable",
     "paper-lstm": "paper_lstm:PaperLstm",
+    "sweep-lstm": "sweep_lstm:SweepLstm",
     "lstm": "lstm:Lstm",
     "oracle": "oracle:Oracle",
 }

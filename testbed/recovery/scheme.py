@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, ClassVar, Self
 
-from testbed.core.readings import Pair, Purpose, Reading
+from testbed.core.readings import Pair, Purpose, Reading, strongest
 from testbed.predictor.example_set import ExampleSet
 from testbed.recovery.context import Context, Model
 
@@ -26,6 +26,12 @@ class Scheme:
     """Whether the scheme reads `context.examples` although it has no `train` method."""
     uses_wide_beams: ClassVar[bool] = False
     """Whether `search` names the wide beams of a cascaded codebook."""
+    needs_sweep: ClassVar[bool] = True
+    """Whether each episode must open with a sweep. If not, first access finds the BS."""
+    is_pretrained: ClassVar[bool] = False
+    """Whether the scheme works with no model and no Mode I, although it has a `train` method."""
+    improves_itself: ClassVar[bool] = False
+    """Whether `look_around` leaves a weak pair by itself, so the loop need not search for it."""
 
     @classmethod
     def create(cls, context: Context) -> Self:
@@ -58,6 +64,17 @@ class Scheme:
     def upkeep(self) -> Sequence[Pair]:
         """Return background probes to take after a good reading. No data flows during them."""
         return ()
+
+    def look_around(self, serving: Reading, readings: Sequence[Reading]) -> Batches:
+        """Yield lists of background probes, while the link is up on the pair that read `serving`.
+
+        The loop appends each list's readings to `readings`, and stops when the budget is spent.
+        """
+        return iter(())
+
+    def prefer(self, readings: Sequence[Reading]) -> Pair:
+        """Choose the pair to serve on among this step's readings. The serving pair's is first."""
+        return strongest(readings).pair
 
     def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
         """Use the idle time before the next reading, at `due_s`, to get ready for a failure."""
