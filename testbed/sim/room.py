@@ -7,36 +7,19 @@ import cmath
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise, permutations
-from typing import NamedTuple
 
 import numpy as np
 
 from testbed.core import sim_config
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.budget import LIGHT_M_S, wavelength_m
-from testbed.sim.blockage import screen_amplitude
+from testbed.sim.blockage import shadow
 from testbed.sim.motion import Axis, Meander, Walk
 from testbed.sim.scene import Paths, Stream, generator, second_of_steps
+from testbed.sim.surfaces import Surface, last_leg, trace
 
 _NEAREST_M = 0.05  # to a wall or to the other node
 _DUMMY_WIDTH_M = 0.4  # of the blocker on the rail
-
-
-class _Surface(NamedTuple):
-    start: complex
-    span: complex
-    amplitude: float
-
-    def mirror(self, place: complex) -> complex:
-        return self.start + ((place - self.start) / self.span).conjugate() * self.span
-
-    def bounce(self, image: complex, onward: Complex) -> tuple[Complex, Real]:
-        """Find where each line from `image` to `onward` meets the plane, and if it hits."""
-        behind, ahead = (image - self.start) / self.span, (onward - self.start) / self.span
-        crosses = behind.imag * ahead.imag < 0
-        share = behind.imag / np.where(crosses, behind.imag - ahead.imag, 1)
-        along = behind.real + share * (ahead.real - behind.real)
-        return self.start + along * self.span, crosses & (along >= 0) & (along <= 1)
 
 
 class RoomScene:
@@ -64,12 +47,12 @@ class RoomScene:
             self._blockers.append((dummy, lambda times: start + millimetre * rail.at(times)))
         width, depth = room.size_m
         corners = [0j, width + 0j, complex(width, depth), depth * 1j, 0j]
-        walls = [_surface(start, end, room.wall_loss_db) for start, end in pairwise(corners)]
+        walls = [Surface.between(start, end, room.wall_loss_db) for start, end in pairwise(corners)]
         panels = [
-            _surface(complex(*panel.from_m), complex(*panel.to_m), panel.loss_db)
+            Surface.between(complex(*panel.from_m), complex(*panel.to_m), panel.loss_db)
             for panel in room.reflectors
         ]
-        self._routes: list[tuple[_Surface, ...]] = [
+        self._routes: list[tuple[Surface, ...]] = [
             (),
             *((surface,) for surface in walls + panels),
             *permutations(walls, 2),
@@ -85,15 +68,17 @@ class RoomScene:
         edges_s = second_of_steps(time_s)
         times = edges_s[:-1]
         ms = self._ms_place(times)
-        traced = [self._trace(route, ms) for route in self._routes]
+        traced = [trace(route, self._bs, ms) for route in self._routes]
         traced = [ray for ray in traced if ray[1].any()]
         corners, amplitude = (np.stack(part, axis=1) for part in zip(*traced, strict=True))
         legs = np.diff(corners)  # steps x paths x 3, where an unused leg has no length
         ground_m = np.maximum(np.abs(legs).sum(axis=2), _NEAREST_M)
         rise_m = room.ms_height_m - room.bs_height_m
         length_m = np.hypot(ground_m, rise_m)
+        heights_m = room.bs_height_m, room.ms_height_m
         for blocker, place in self._blockers:
-            amplitude *= self._shadow(blocker, place(times), corners, ground_m)
+            size_m = blocker.width_m, blocker.height_m
+            amplitude *= shadow(place(times), size_m, corners, heights_m, self._wavelength_m)
         free_space = self._wavelength_m / (4 * np.pi * length_m)
         heading_deg = (
             self._ms.course_deg(times)
@@ -108,7 +93,7 @@ class RoomScene:
             delay_s=length_m / LIGHT_M_S,
             aod_az_deg=np.angle(legs[..., 0], deg=True) - room.bs_heading_deg,
             aod_el_deg=elevation_deg,
-            aoa_az_deg=np.angle(-_last_leg(legs), deg=True) - heading_deg[:, None],
+            aoa_az_deg=np.angle(-last_leg(legs), deg=True) - heading_deg[:, None],
             aoa_el_deg=-elevation_deg,
             is_near=True,
         )
@@ -118,51 +103,3 @@ class RoomScene:
         (width, depth) = self._room.size_m
         x = np.clip(place.real, _NEAREST_M, width - _NEAREST_M)
         return x + 1j * np.clip(place.imag, _NEAREST_M, depth - _NEAREST_M)
-
-    def _trace(self, route: tuple[_Surface, ...], ms: Complex) -> tuple[Complex, Real]:
-        """Return a ray's four corners, BS first, and its amplitude: 0 if it misses a surface."""
-        images = [self._bs]
-        for surface in route:
-            images.append(surface.mirror(images[-1]))
-        corners = [ms] * (3 - len(route))
-        amplitude = np.ones(len(ms))
-        for surface, image in zip(route[::-1], images[:0:-1], strict=True):
-            point, hit = surface.bounce(image, corners[0])
-            corners.insert(0, point)
-            amplitude *= hit * surface.amplitude
-        return np.stack([np.full(len(ms), self._bs), *corners], axis=1), amplitude
-
-    def _shadow(
-        self, blocker: sim_config.Blocker, place: Complex, corners: Complex, ground_m: Real
-    ) -> Real:
-        legs = np.diff(corners)
-        leg_m = np.abs(legs)
-        local = (place[:, None, None] - corners[..., :-1]) * legs.conj() / np.maximum(leg_m, 1e-9)
-        beside = (local.real > 0) & (local.real < leg_m)
-        # Distances run along the unfolded ray, so that a bounce does not restart the Fresnel zone.
-        before_m = (leg_m.cumsum(axis=2) - leg_m + local.real)[beside]
-        whole_m = np.broadcast_to(ground_m[..., None], legs.shape)[beside]
-        room = self._room
-        height_m = room.bs_height_m + (room.ms_height_m - room.bs_height_m) * before_m / whole_m
-        passed = np.ones(legs.shape)
-        passed[beside] = screen_amplitude(
-            before_m,
-            whole_m - before_m,
-            local.imag[beside],
-            height_m,
-            blocker.width_m,
-            blocker.height_m,
-            self._wavelength_m,
-        )
-        return passed.prod(axis=2)
-
-
-def _surface(start: complex, end: complex, loss_db: float) -> _Surface:
-    return _Surface(start, end - start, -(10 ** (-loss_db / 20)))
-
-
-def _last_leg(legs: Complex) -> Complex:
-    last = legs[..., 0]
-    for later in (legs[..., 1], legs[..., 2]):
-        last = np.where(later != 0, later, last)
-    return last
