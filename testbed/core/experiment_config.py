@@ -43,6 +43,7 @@ class Experiment(Section):
     hold_s: float | None = between(None, 0, 1e6)
     turns: int = between(10, 1, 10_000)
     monitor_s: float = between(0.05, 1e-3, 30)
+    background_probes_per_s: float | None = between(None, 0, 1e5)
     backoff_s: float = between(0.2, 1e-3, 3600)
     max_backoff_s: float = between(2, 1e-3, 3600)
     training_steps: int = between(600, 1, MAX_TRAINING_STEPS)

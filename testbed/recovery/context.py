@@ -38,7 +38,7 @@ class LinkState:
     budget_per_s: float = 0
     """The most background probes a second that `look_around` may take, on average."""
     saved_probes: float = 0
-    """How many it may take now."""
+    """How many are saved up. It gets fewer if they would run into the next reading."""
     most_saved: float = 0
     """How many can be saved up."""
 

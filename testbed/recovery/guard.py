@@ -48,7 +48,7 @@ class _Calls:
             self.has_failed = True
             code = self._code
             places = definition_of(code.scheme, method)
-            if arguments and method == "search":
+            if arguments and method in ("search", "look_around"):
                 places += paused_at(arguments[0])
             if isinstance(error, _BadAnswer):
                 raise blame(code.short_name, f"{error}, in {method}", places, code.files) from None
@@ -118,6 +118,11 @@ class Guard(Scheme):
         self._has_lists = has_lists
         # It is asked between a failing reading and the search, and most schemes have none.
         self._has_partner = type(scheme).partner is not Scheme.partner
+        self._looks_around = type(scheme).look_around is not Scheme.look_around
+        self.needs_sweep = bool(scheme.needs_sweep)  # type: ignore[misc]
+        self.improves_itself = bool(scheme.improves_itself)  # type: ignore[misc]
+        # The scheme's own copy of this step's background readings.
+        self._its_readings: list[Reading] = []
         # The loop's list of the latest search's misses, and the scheme's own copy of it.
         self._misses: Sequence[Reading] = ()
         self._its_misses: list[Reading] = []
@@ -133,7 +138,7 @@ class Guard(Scheme):
         batches = self._calls.run(
             "search", lambda: _iterator(self._scheme.search(failed, usable_db, its_misses))
         )
-        while batch := self._calls.run("search", self._next_batch, batches):
+        while batch := self._calls.run("search", self._next_batch, batches, self._searchable):
             yield batch
             self._pass_on_misses()
             self.context.has_lists = self._has_lists()
@@ -153,6 +158,27 @@ class Guard(Scheme):
         return self._calls.run("upkeep", self._upkeep)
 
     @override
+    def look_around(self, serving: Reading, readings: Sequence[Reading]) -> Batches:
+        if not self._looks_around:
+            return
+        if self._told < len(self._misses):  # a search that ended with no recovery to observe
+            self._pass_on_misses()
+        its_readings = self._its_readings = []
+        self.context.has_lists = self._has_lists()
+        batches = self._calls.run(
+            "look_around", lambda: _iterator(self._scheme.look_around(serving, its_readings))
+        )
+        while batch := self._calls.run("look_around", self._next_batch, batches, self._grid):
+            told = len(readings)
+            yield batch
+            its_readings += readings[told:]
+
+    @override
+    def prefer(self, readings: Sequence[Reading]) -> Pair:
+        self._its_readings[:] = readings[1:]  # with the last, after which it was not resumed
+        return self._calls.run("prefer", self._prefer, readings)
+
+    @override
     def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
         self._calls.run("anticipate", self._scheme.anticipate, serving, usable_db, due_s)
 
@@ -170,8 +196,8 @@ class Guard(Scheme):
         self._its_misses += self._misses[self._told :]
         self._told = len(self._misses)
 
-    def _next_batch(self, batches: Iterator[Any]) -> list[Pair]:
-        """The next batch that has a pair in it, or an empty one once the search has ended."""
+    def _next_batch(self, batches: Iterator[Any], grid: Grid) -> list[Pair]:
+        """The next batch that has a pair in it, or an empty one once there are no more."""
         for _ in range(_MOST_EMPTY_BATCHES):
             try:
                 batch = next(batches)
@@ -179,13 +205,25 @@ class Guard(Scheme):
                 if end.value is not None:  # Python would drop it unseen
                     raise _BadAnswer(f"returned {reprlib.repr(end.value)}; {_YIELD_IT}") from None
                 return []
-            if pairs := _checked_batch(batch, self._searchable):
+            if pairs := _checked_batch(batch, grid):
                 return pairs
         raise _BadAnswer(f"hung: it gave {_MOST_EMPTY_BATCHES} empty lists in a row")
 
     def _upkeep(self) -> list[Pair]:
         batch = self._scheme.upkeep()
         return [] if batch is None else _checked_batch(batch, self._grid)
+
+    def _prefer(self, readings: Sequence[Reading]) -> Pair:
+        named = self._scheme.prefer(list(readings))
+        if isinstance(named, Reading):
+            raise _BadAnswer("returned a reading where it should return that reading's `pair`")
+        pair = _checked_pair(named, self._grid)
+        if all(each.pair != pair for each in readings):
+            raise _BadAnswer(
+                f"named the pair {tuple(pair)}, which was not read in this step; name the pair of "
+                "one of `readings`, or `readings[0].pair` to stay"
+            )
+        return pair
 
     def _partner(self) -> Pair | None:
         pair = self._scheme.partner()

@@ -20,6 +20,7 @@ from testbed.core.outbox import Outbox
 from testbed.core.readings import SPOILT, Pair, Reading, strongest
 from testbed.core.stopwatch import Stopwatch
 from testbed.phy.layout import Layout
+from testbed.recovery.background import Background
 from testbed.recovery.candidates import Candidates
 from testbed.recovery.improvement import Improvement
 from testbed.recovery.meter import Meter
@@ -48,14 +49,19 @@ class LinkHolder:
         self._timing = bench.experiment
         self._trigger = Trigger(bench.trigger)
         # Mode I stays on a pair until it fails, so that it records the failures of weaker ones too.
-        self._improves = mode == 2 and bench.trigger.drop_db is not None
+        budget = self._timing.background_probes_per_s if mode == 2 else 0
+        improves_itself = scheme.improves_itself and budget != 0
+        self._improves = mode == 2 and bench.trigger.drop_db is not None and not improves_itself
         self._layout = layout
         self._prober = prober
         self._scheme = scheme
         self._clock = clock
         self._emit = outbox
         self._watch = watch or Stopwatch()
-        self._meter = Meter(prober, clock, outbox, self._watch, self._timing.monitor_s)
+        self._meter = Meter(
+            prober, clock, outbox, self._watch, self._timing.monitor_s, bench.sim.probe_s
+        )
+        self._background = Background(self._meter, self._trigger, scheme, budget)
         self._improvement: Improvement | None = None
         self._journalled_db = math.inf
 
@@ -63,6 +69,7 @@ class LinkHolder:
         """Run one episode: find the BS with a sweep, and keep a link until `end_s`."""
         meter, started_s = self._meter, self._clock.now_s()
         self._emit(EpisodeStarted(time_s=started_s))
+        self._background.start()
         self._scheme.reset()
         self._improvement = Improvement(meter, self._timing) if self._improves else None
         self._journalled_db = math.inf
@@ -70,6 +77,7 @@ class LinkHolder:
         sweep = self._sweep()
         meter.end_s = end_s + add_sweep_time * (self._clock.now_s() - started_s)
         serving = self._start_from(sweep)
+        self._background.start()
         while serving and self._next_tick(serving):
             serving = self._step(serving)
         self._watch.stop()
@@ -96,6 +104,7 @@ class LinkHolder:
         return self._establish(best)
 
     def _step(self, serving: Pair) -> Pair | None:
+        self._background.update()
         self._watch.start()
         reading = self._meter.probe([serving], "monitor")[0]
         if reading.status in SPOILT and not reading.is_heard:
@@ -107,10 +116,19 @@ class LinkHolder:
             return self._recover(reading)
         self._journal_threshold()
         self._emit.flush()  # before the scheme's upkeep, which may train
+        self._background.update()
         if pairs := self._scheme.upkeep():
             with self._meter.pausing(serving, "upkeep"):
                 self._scheme.observe(self._meter.probe(pairs, "upkeep"), "upkeep")
-        return self._improve(reading)
+        return self._improve(self._look_around(reading))
+
+    def _look_around(self, serving: Reading) -> Reading:
+        """Let the scheme spend its budget. Return the reading of the pair that serves then."""
+        due_s = min(self._tick_s(), self._meter.end_s)
+        chosen = self._background.look_around(serving, due_s)
+        if chosen.pair != serving.pair:
+            self._establish(chosen)
+        return chosen
 
     def _with_partner(self, reading: Reading) -> Reading:
         meter = self._meter
@@ -129,6 +147,7 @@ class LinkHolder:
         watch.trigger()
         failed, before, interruptions = failing.pair, meter.spent(), prober.interruptions
         threshold_db, usable_db = trigger.threshold_db, trigger.usable_db
+        self._scheme.context.link.threshold_db = threshold_db  # the rest is as before the reading
         self._emit.later(
             lambda: Triggered(
                 time_s=failing.time_s,
@@ -161,7 +180,7 @@ class LinkHolder:
         if outcome == "recovered":
             self._emit(timed)
             self._scheme.observe([found], "search")
-        return found.pair
+        return found.pair if outcome == "fault" else self._look_around(found).pair
 
     def _improve(self, reading: Reading) -> Pair:
         improvement, serving = self._improvement, reading.pair
@@ -195,6 +214,7 @@ class LinkHolder:
         self._trigger.establish(found)
         self._emit(Established(time_s=self._clock.now_s(), pair=found.pair, snr_db=found.level_db))
         self._journal_threshold()
+        self._background.update()
         return found.pair
 
     def _journal_threshold(self) -> None:
@@ -205,14 +225,19 @@ class LinkHolder:
     def _next_tick(self, serving: Pair) -> bool:
         """Wait for the next reading, on a grid that all schemes share. False at the end."""
         self._emit.flush()
-        period_s = self._timing.monitor_s
-        tick_s = (math.floor(self._clock.now_s() / period_s + 1e-6) + 1) * period_s
-        last_s = self._meter.end_s - period_s / 2
+        self._background.update()
+        tick_s = self._tick_s()
+        last_s = self._meter.end_s - self._timing.monitor_s / 2
         self._scheme.anticipate(serving, self._trigger.usable_db, tick_s)
         if tick_s <= last_s:
             self._clock.wait_until(tick_s)
         # A replay's clock passes over the steps in which no pair is usable.
         return max(tick_s, self._clock.now_s()) <= last_s
+
+    def _tick_s(self) -> float:
+        """When the next reading of the serving pair is due."""
+        period_s = self._timing.monitor_s
+        return (math.floor(self._clock.now_s() / period_s + 1e-6) + 1) * period_s
 
 
 def _judge(

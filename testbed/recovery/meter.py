@@ -10,6 +10,7 @@ from testbed.core.interfaces import Clock, Prober
 from testbed.core.outbox import Outbox
 from testbed.core.readings import SOUND, Pair, Purpose, Reading
 from testbed.core.stopwatch import Stopwatch
+from testbed.recovery.probe_time import ProbeTime
 
 
 class Spent(NamedTuple):
@@ -27,17 +28,25 @@ class Meter:
     """Probes pairs for the loop, and counts what that costs.
 
     `probing_s` is the time that probes have taken so far, `end_s` is when the episode ends, and
-    `partner` is this step's reading of a second pair that serves too.
+    `partner` is this step's reading of a second pair that serves too. `probe_s` is how long a
+    probe is assumed to take, until `probe_time` has measured some.
     """
 
     def __init__(
-        self, prober: Prober, clock: Clock, outbox: Outbox, watch: Stopwatch, monitor_s: float
+        self,
+        prober: Prober,
+        clock: Clock,
+        outbox: Outbox,
+        watch: Stopwatch,
+        monitor_s: float,
+        probe_s: float,
     ) -> None:
         self.prober = prober
         self.clock = clock
         self.watch = watch
         self.probing_s = self.end_s = 0.0
         self.partner: Reading | None = None
+        self.probe_time = ProbeTime(probe_s)
         self._emit = outbox
         self._monitor_s = monitor_s
 
@@ -60,7 +69,10 @@ class Meter:
         self.watch.lap("decision")
         readings = self.prober.probe(pairs, purpose)
         self.watch.lap("capture")
-        self.probing_s += self.clock.now_s() - started_s
+        took_s = self.clock.now_s() - started_s
+        self.probing_s += took_s
+        if took_s and self._is_typical(len(pairs), purpose):  # some are free in a replay
+            self.probe_time.note(took_s / len(pairs))
         return readings
 
     def read(self, pair: Pair, purpose: Purpose) -> Reading:
@@ -94,6 +106,18 @@ class Meter:
         started_s, before = self.clock.now_s(), self.prober.probes
         yield
         if probes := self.prober.probes - before:
-            self.prober.serve(serving)
-            took_s = round(self.clock.now_s() - started_s, 7)
-            self._emit(Paused(time_s=started_s, took_s=took_s, purpose=purpose, probes=probes))
+            self.end_pause(serving, purpose, started_s, probes)
+
+    def end_pause(
+        self, serving: Pair, purpose: Literal["upkeep", "search"], started_s: float, probes: int
+    ) -> None:
+        """Put both ends on `serving`, and charge the time since `started_s` as a pause in data."""
+        self.prober.serve(serving)
+        took_s = round(self.clock.now_s() - started_s, 7)
+        self._emit(Paused(time_s=started_s, took_s=took_s, purpose=purpose, probes=probes))
+
+    def _is_typical(self, count: int, purpose: Purpose) -> bool:
+        """Whether these probes cost what a background probe does. Those of a sweep cost less."""
+        if purpose == "monitor":  # it switches no beam, but is better than an assumption
+            return not self.probe_time.is_measured
+        return count == 1 or purpose == "upkeep"

@@ -21,6 +21,7 @@ class Trigger:
     def __init__(self, settings: TriggerConfig) -> None:
         self._settings = settings
         self._floor_db = required_snr_db(settings.threshold_se, settings.omega_db)
+        self.drop_db = settings.drop_db
         self.workable_db = self._floor_db + settings.hysteresis_db
         self._count = 0
         self._timer_ends_s = -math.inf
