@@ -1,14 +1,14 @@
 """Holds the link with schemes: learn in Mode I, train, then score each scheme in Mode II."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from testbed.bench.backends import Backend
 from testbed.bench.lineup import Entrant, Lineup
-from testbed.bench.models import unused_path
+from testbed.bench.models import ModelFile, save_model, unused_path
 from testbed.bench.positioners import Shuttle, move_and_wait
 from testbed.bench.schemes import SchemeFactory, record_of, require_examples
 from testbed.bench.session import Session
@@ -18,6 +18,7 @@ from testbed.core.events import PhaseStarted, ignore
 from testbed.nodes.shared_settings import radio_settings
 from testbed.predictor.examples import Example, Examples
 from testbed.predictor.setup import Setup
+from testbed.recovery.context import Model
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.scheme import Scheme
 from testbed.recovery.schemes.mode_one import ModeOneSweep
@@ -25,16 +26,21 @@ from testbed.recovery.schemes.oracle import Oracle
 from testbed.runs.trigger_iq import TriggerIq
 
 
-def check_schemes(backend: Backend, lineup: Lineup) -> None:
-    """Refuse schemes, or a model, that cannot run on this bench. It opens no board."""
+def check_schemes(backend: Backend, lineup: Lineup, sweeps: int | None = None) -> None:
+    """Refuse schemes, or a model, that cannot run on this bench. It opens no board.
+
+    `sweeps` is the most that Mode I may keep, if the user has said.
+    """
     bench = backend.bench
     learn_s, _ = backend.durations_s()
     for model in lineup.models:
         model.require_fit(Setup.of(bench, backend.expected_devices()), bench.source)
     for entrant in lineup.entrants:
-        if entrant.needs_examples and not learn_s:
+        if entrant.needs_examples and (sweeps == 0 or not learn_s):
             remedy = f"{entrant.label} learns from Mode I, so raise it"
             remedy += ", or give --model" if entrant.must_train else ""
+            if sweeps == 0:
+                raise bad_value(bench.source, "--sweeps", sweeps, remedy)
             raise bad_value(bench.source, "experiment.learn_s", bench.experiment.learn_s, remedy)
         if entrant.code.scheme is Oracle:
             backend.oracle()
@@ -61,6 +67,8 @@ class LinkExperiment:
         )
         self._factory.examples = self.examples
         self._entrants: dict[str, Entrant] = {}  # all that have held the link here, by label
+        self._latest: dict[str, ModelFile] = {}  # what pretrained schemes have learnt here since
+        self._trains_pretrained = True
         if self._bench.experiment.keep_iq and self._backend.has_radios:
             self._keep_iq()
 
@@ -72,12 +80,14 @@ class LinkExperiment:
         hold_s: float,
         start_s: float | None = 0,
         most_examples: int | None = None,
+        on_own_probes: bool = False,
     ) -> Path | None:
         """Run Mode I, train the schemes that need it, and hold the link with each.
 
         Mode II starts `learn_s` into the scene even if Mode I is skipped, so that results with
-        and without a model are of the same events. The code that ran goes into the run's result.
-        Returns the first model that was used, if any.
+        and without a model are of the same events. With `on_own_probes`, a pretrained scheme gets
+        no sweeps, and holds the link unscored until then. The code that ran and how it learnt go
+        into the run's result. Returns the first model that was used, if any.
         """
         bench, session = self._bench, self._session
         for entrant in lineup.entrants:
@@ -86,21 +96,54 @@ class LinkExperiment:
         self._setup = Setup.of(bench, session.prober.devices)
         for model in lineup.models:
             model.require_fit(self._setup, bench.source)
-        learns = lineup.needs_examples
-        # Live sweeps are worth recording even if no scheme needs them, for `train` and `compare`.
-        if learns or (self._backend.has_radios and not lineup.models):
-            self._learn(start_s, learn_s, most_examples if learns else 0)
-        session.prober.leave()
-        if learns:
-            require_examples(self.examples, session.journal.folder)
+        self._learn_beforehand(lineup, start_s, learn_s, most_examples, on_own_probes)
         # The model that the result names is trained now, and any other before its scheme's turn.
-        learners = [each for each in lineup.entrants if each.model or each.must_train]
+        learners = [each for each in lineup.entrants if each.model or self._will_train(each)]
         first = min(learners, key=lambda each: each.label != "lstm", default=None)
         if first:
             self._train(first)
         self._hold_each(lineup, None if start_s is None else start_s + learn_s, hold_s)
         used = first.model if first else next(iter(lineup.models), None)
         return used.path if used else None
+
+    def _learn_beforehand(
+        self,
+        lineup: Lineup,
+        start_s: float | None,
+        length_s: float,
+        most_examples: int | None,
+        on_own_probes: bool,
+    ) -> None:
+        """Spend the time before Mode II, on Mode I and on pretrained schemes' own probes."""
+        session = self._session
+        self._trains_pretrained = not on_own_probes
+        learns = lineup.needs_examples or (
+            self._trains_pretrained and any(each.can_train for each in lineup.entrants)
+        )
+        # Live sweeps are worth recording even if no scheme needs them, for `train` and `compare`.
+        if most_examples != 0 and (learns or (self._backend.has_radios and not lineup.models)):
+            self._learn(start_s, length_s, most_examples or (None if learns else 0))
+        session.prober.leave()
+        if lineup.needs_examples:
+            require_examples(self.examples, session.journal.folder)
+        for entrant in lineup.entrants:
+            if entrant.code.scheme.needs_examples and not entrant.model:
+                self._record(entrant, "sweeps", sweeps=len(self.examples))
+            if on_own_probes and entrant.is_new_here and length_s:
+                self._learn_unaided(entrant, start_s or 0, length_s)
+
+    def _learn_unaided(self, entrant: Entrant, start_s: float, length_s: float) -> None:
+        """Let a scheme hold the link unscored, and make what it learns its model."""
+
+        def keep(arrays: Model) -> None:
+            model = self._save(entrant, "model", arrays)
+            self._share(entrant, model, "own_probes", held_s=round(length_s, 6))
+
+        with (
+            self._session.unrecorded(f"Own probes: {entrant.label}", start_s, length_s),
+            self._open(entrant, keep) as scheme,
+        ):
+            self._run_phase(2, entrant.label, scheme, start_s, length_s)
 
     def _keep_iq(self) -> None:
         bench, session = self._bench, self._session
@@ -116,23 +159,52 @@ class LinkExperiment:
             copies += 1
             entrant.label = f"{name}#{copies}"
         self._entrants[entrant.label] = entrant
-        self._record(entrant)
         if not entrant.model:  # `check_schemes` has tried those with one
+            entrant.model = self._latest.get(entrant.label)  # a script's holds carry on
             self._factory.try_out(entrant)
+        self._record(entrant, "model" if entrant.model else "nothing")
 
-    def _record(self, entrant: Entrant) -> None:
-        self._session.journal.result.setdefault("code", {})[entrant.label] = record_of(entrant)
+    def _record(self, entrant: Entrant, learnt_from: str, **amount: Any) -> None:
+        result = self._session.journal.result
+        result.setdefault("code", {})[entrant.label] = record_of(entrant)
+        result.setdefault("learnt", {})[entrant.label] = {"from": learnt_from, **amount}
+
+    def _will_train(self, entrant: Entrant) -> bool:
+        is_offered = self._trains_pretrained and bool(self.examples)
+        return entrant.must_train or (entrant.can_train and is_offered)
 
     def _train(self, entrant: Entrant) -> None:
-        """Give a scheme that needs a model one. Copies of a scheme share it."""
-        if not entrant.must_train:
-            return
-        path = unused_path(self._session.journal.folder, "model", entrant.code.short_name)
-        model = self._factory.train(entrant, path, self._setup, self._session.emit)
+        """Give a scheme a model from Mode I's examples, if it is to have one."""
+        if self._will_train(entrant):
+            path = unused_path(self._session.journal.folder, "model", entrant.code.short_name)
+            model = self._factory.train(entrant, path, self._setup, self._session.emit)
+            self._share(entrant, model, "sweeps", sweeps=len(self.examples))
+
+    def _share(self, entrant: Entrant, model: ModelFile, learnt_from: str, **amount: Any) -> None:
+        """Give a new model to a scheme, and to its copies."""
         for each in self._entrants.values():
-            if each.must_train and each.is_like(entrant):
+            if each.model is None and each.is_like(entrant):
                 each.model = model
-                self._record(each)
+                self._record(each, learnt_from, **amount)
+
+    def _save(self, entrant: Entrant, kind: str, arrays: Model) -> ModelFile:
+        scheme = entrant.code.scheme
+        path = unused_path(self._session.journal.folder, kind, entrant.code.short_name)
+        return save_model(path, arrays, scheme.__name__, self._setup, scheme.is_pretrained)
+
+    def _keep_update(self, entrant: Entrant, arrays: Model) -> None:
+        model = self._save(entrant, "updated", arrays)
+        if model.is_pretrained:
+            self._latest[entrant.label] = model
+            self._session.journal.result.setdefault("kept", {})[entrant.label] = str(model.path)
+
+    def _open(
+        self, entrant: Entrant, keep: Callable[[Model], None]
+    ) -> AbstractContextManager[Scheme]:
+        session = self._session
+        return self._factory.open(
+            entrant, keep, session.emit, lambda: session.prober.longest_list > 1
+        )
 
     def _learn(self, start_s: float | None, length_s: float, most: int | None) -> None:
         """Run Mode I, and keep up to `most` examples. It ends after the episode that has enough."""
@@ -149,7 +221,6 @@ class LinkExperiment:
 
     def _hold_each(self, lineup: Lineup, start_s: float | None, hold_s: float) -> None:
         """Run Mode II. A scene is played again for each scheme; in a real room they take turns."""
-        session = self._session
         names = [each.label for each in lineup.entrants]
         with ExitStack() as stack:
 
@@ -161,12 +232,7 @@ class LinkExperiment:
                     oracle.best_pair = self._backend.oracle()
                     return oracle
                 self._train(entrant)
-                folder, emit, prober = session.journal.folder, session.emit, session.prober
-                return stack.enter_context(
-                    self._factory.open(
-                        entrant, folder, self._setup, emit, lambda: prober.longest_list > 1
-                    )
-                )
+                return stack.enter_context(self._open(entrant, partial(self._keep_update, entrant)))
 
             turns = [(name, hold_s) for name in names]
             if self._backend.is_real_time:

@@ -26,9 +26,19 @@ class Entrant:
     model: ModelFile | None = None
 
     @property
-    def must_train(self) -> bool:
+    def can_train(self) -> bool:
         """Whether it has a `train` method, and no model yet."""
         return trains(self.code.scheme) and self.model is None
+
+    @property
+    def must_train(self) -> bool:
+        """Whether it cannot run until it has been trained."""
+        return self.can_train and not self.code.scheme.is_pretrained
+
+    @property
+    def is_new_here(self) -> bool:
+        """Whether it is pretrained, and has no model of this place."""
+        return self.code.scheme.is_pretrained and self.model is None
 
     @property
     def needs_examples(self) -> bool:
@@ -104,7 +114,7 @@ def _labelled(codes: list[SchemeCode]) -> dict[str, SchemeCode]:
 def _give_models(entrants: list[Entrant], models: list[ModelFile]) -> None:
     """Give each model to the schemes of the class that trained it."""
     for model in models:
-        takers = [each for each in entrants if model.scheme in _classes_that_train(each.code)]
+        takers = [each for each in entrants if model.classes & _classes_that_train(each.code)]
         named = [each for each in takers if each.code.scheme.__name__ == model.scheme]
         if len({each.code.scheme for each in named}) > 1:
             remedy = "two different classes have that name, so rename one"
@@ -116,15 +126,15 @@ def _give_models(entrants: list[Entrant], models: list[ModelFile]) -> None:
             if entrant.model is None or entrant in named:
                 entrant.model = model
     unused = [model for model in models if not any(each.model is model for each in entrants)]
-    if unused and (untrained := [each.label for each in entrants if each.must_train]):
+    if unused and (untrained := [each.label for each in entrants if each.can_train]):
         remedy = (
             f"{untrained[0]} cannot use it, so give a model that {untrained[0]} trained, or none"
         )
         raise bad_value(unused[0].path, "the model's scheme", unused[0].scheme, remedy)
 
 
-def _classes_that_train(code: SchemeCode) -> list[str]:
+def _classes_that_train(code: SchemeCode) -> set[str]:
     """A subclass that leaves `train` as it is can use its parent's model."""
     scheme = code.scheme
     same = (each for each in scheme.__mro__ if getattr(each, "train", None) is scheme.train)
-    return [each.__name__ for each in same] if trains(scheme) else []
+    return {each.__name__ for each in same} if trains(scheme) or scheme.is_pretrained else set()

@@ -269,7 +269,8 @@ class LiveBench:
 
         `scheme` is a class or a name, as in docs/own-scheme.md. `seconds` is by default the
         bench's `hold_s`. A scheme that must learn and is given no `model` first has Mode I, unless
-        an earlier hold has recorded it.
+        an earlier hold has recorded it. A pretrained scheme starts at once, and carries on from
+        what it learnt in its last hold.
         """
         from testbed.bench.experiment import check_schemes
         from testbed.bench.lineup import line_up

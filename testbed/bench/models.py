@@ -20,8 +20,9 @@ ModelFiles = str | Path | Sequence[str | Path] | None
 
 _LSTM = "Lstm"  # the class of `lstm`, whose files need not name it
 _LSTM_ENTRY = "beam-testbed lstm"
+_SWEEP_LSTM = "SweepLstm"  # whose network `lstm`'s files held, and nothing else, before version 3
 _SCHEME_ENTRY = "beam-testbed scheme"
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _REMEDY = "give a model that `testbed train` or `testbed run` made"
 
 
@@ -32,6 +33,14 @@ class ModelFile:
     path: Path
     scheme: str
     setup: Setup
+    is_pretrained: bool = False
+    version: int = _FORMAT_VERSION
+
+    @property
+    def classes(self) -> set[str]:
+        """The names of the classes that can load it."""
+        is_network_alone = self.scheme == _LSTM and self.version < 3
+        return {self.scheme, _SWEEP_LSTM} if is_network_alone else {self.scheme}
 
     def arrays(self) -> Model:
         """Read the arrays that the scheme's `train` returned."""
@@ -50,16 +59,19 @@ class ModelFile:
             Setup.of(run.bench, run.devices()).require(self.path, setup, bench_name, remedy)
 
 
-def save_model(path: Path, arrays: Model, scheme: str, setup: Setup) -> ModelFile:
+def save_model(
+    path: Path, arrays: Model, scheme: str, setup: Setup, is_pretrained: bool = False
+) -> ModelFile:
     """Write the model that the class called `scheme` trained."""
     labels = {"format_version": _FORMAT_VERSION, **setup.model_dump()}
+    labels["is_pretrained"] = is_pretrained
     # One entry: safetensors orders several at random, and equal models should be equal files.
     if scheme == _LSTM:
         entry = {_LSTM_ENTRY: json.dumps(labels)}
     else:
         entry = {_SCHEME_ENTRY: json.dumps(labels | {"scheme": scheme})}
     write_atomically(path, safetensors.numpy.save(arrays, entry))
-    return ModelFile(path, scheme, setup)
+    return ModelFile(path, scheme, setup, is_pretrained)
 
 
 def open_model(path: Path) -> ModelFile:
@@ -71,19 +83,38 @@ def open_model(path: Path) -> ModelFile:
         if (text := entries.get(_SCHEME_ENTRY, entries.get(_LSTM_ENTRY))) is None:
             raise bad_value(path, f"the metadata entry {_SCHEME_ENTRY!r}", None, _REMEDY)
         labels = dict(json.loads(text))
-        require_version(path, labels.pop("format_version", None), _FORMAT_VERSION)
-        return ModelFile(path, str(labels.pop("scheme", _LSTM)), Setup(**labels))
+        require_version(path, version := labels.pop("format_version", None), _FORMAT_VERSION)
+        scheme = str(labels.pop("scheme", _LSTM))
+        is_pretrained = labels.pop("is_pretrained", False) is True
+        return ModelFile(path, scheme, Setup(**labels), is_pretrained, int(version))
 
 
 def model_paths(given: ModelFiles) -> list[Path]:
-    """List the files that `--model` names. A run's folder stands for the models it trained."""
+    """List the files that `--model` names. A run's folder stands for the models in it."""
     paths = []
     for path in map(Path, [given] if isinstance(given, str | os.PathLike) else given or ()):
-        found = sorted(path.glob("model*.safetensors")) if path.is_dir() else [path]
+        found = _models_in(path) if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path}: is a folder with no model in it; {_REMEDY}")
         paths += found
     return list(dict.fromkeys(paths))
+
+
+def _models_in(folder: Path) -> list[Path]:
+    """A pretrained scheme carries on from its latest state, and any other starts as it was trained.
+
+    A comparison's models are those that it scored, so that giving them again repeats it.
+    """
+    trained = sorted(folder.glob("model*.safetensors"))
+    # Later files have higher numbers, and so names that are no shorter.
+    updated = sorted(folder.glob("updated*.safetensors"), key=lambda at: (len(at.name), at.name))
+    latest = {each.scheme: each.path for each in map(open_model, updated) if each.is_pretrained}
+    if not latest:
+        return trained
+    schemes = {path: open_model(path).scheme for path in trained}
+    if (folder / MANIFEST).exists() and open_run(folder).manifest.command == "compare":
+        return trained + [path for name, path in latest.items() if name not in schemes.values()]
+    return [path for path in trained if schemes[path] not in latest] + list(latest.values())
 
 
 def unused_path(folder: Path, kind: str, scheme_name: str) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from testbed.bench.lineup import Entrant
-from testbed.bench.models import ModelFile, save_model, unused_path
+from testbed.bench.models import ModelFile, save_model
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, TestbedError
 from testbed.core.events import Emit
@@ -23,7 +23,7 @@ from testbed.predictor.example_set import ExampleSet
 from testbed.predictor.examples import Example
 from testbed.predictor.setup import Setup
 from testbed.recovery import guard
-from testbed.recovery.context import Context
+from testbed.recovery.context import Context, Model
 from testbed.recovery.options import Options
 from testbed.recovery.scheme import Scheme, trains
 
@@ -83,18 +83,17 @@ class SchemeFactory:
         scheme = entrant.code.scheme
         with _torch_on_one_thread():
             arrays = guard.train(entrant.code, self.context(scheme, entrant.options), emit)
-        return save_model(path, arrays, scheme.__name__, setup)
+        return save_model(path, arrays, scheme.__name__, setup, scheme.is_pretrained)
 
     @contextmanager
     def open(
         self,
         entrant: Entrant,
-        folder: Path,
-        setup: Setup,
+        keep: Callable[[Model], object],
         emit: Emit,
         has_lists: Callable[[], bool] = bool,
     ) -> Iterator[Scheme]:
-        """Give a scheme for the loop. What it learns is saved in `folder`, however it ends."""
+        """Give a scheme for the loop. What it learns is handed to `keep`, however it ends."""
         code = entrant.code
         context = self.context(code.scheme, entrant.options, entrant.model)
         with guard.guarded(code, context, emit, has_lists) as scheme, _torch_on_one_thread():
@@ -102,8 +101,7 @@ class SchemeFactory:
                 yield scheme
             finally:
                 if arrays := scheme.updated_model():
-                    path = unused_path(folder, "updated", code.short_name)
-                    save_model(path, arrays, code.scheme.__name__, setup)
+                    keep(arrays)
 
 
 def require_examples(

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from testbed.bench.backends import Backend
 from testbed.bench.backends.base import NEEDS_RADIOS
 from testbed.core.board_config import NODES
-from testbed.core.events import Emit
+from testbed.core.events import Emit, Event, Probes, Progress
 from testbed.core.outbox import Outbox
 from testbed.nodes.mobile import Mobile
 from testbed.runs.writer import RunWriter
@@ -64,3 +64,25 @@ class Session:
             yield
         finally:
             self.emit.consumers.remove(consumer)
+
+    @contextmanager
+    def unrecorded(self, title: str, start_s: float, length_s: float) -> Iterator[None]:
+        """Keep a `with` block's events from the run. It is told only how far the block has got."""
+        self.emit.flush()
+        consumers, percent = self.emit.consumers, -1
+
+        def report(event: Event) -> None:
+            nonlocal percent
+            if not isinstance(event, Probes):
+                return
+            if (reached := int(100 * (event.time_s[-1] - start_s) / length_s)) > percent:
+                percent = reached
+                for consumer in consumers:
+                    consumer(Progress(title=title, share=min(percent / 100, 1)))
+
+        self.emit.consumers = [report]
+        try:
+            yield
+        finally:
+            self.emit.flush()
+            self.emit.consumers = consumers

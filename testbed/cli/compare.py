@@ -6,7 +6,15 @@ import typer
 
 import testbed
 from testbed.cli.options import Json, Out, Seed, show
-from testbed.cli.scheme_options import Models, SchemeOptions, Schemes, parse_options, prints_aside
+from testbed.cli.scheme_options import (
+    Budget,
+    Models,
+    SchemeOptions,
+    Schemes,
+    Sweeps,
+    parse_options,
+    prints_aside,
+)
 
 
 def compare(
@@ -14,7 +22,8 @@ def compare(
     schemes: Schemes = None,
     option: SchemeOptions = None,
     model: Models = None,
-    sweeps: Annotated[int | None, typer.Option(help="Learn from only this many sweeps.")] = None,
+    sweeps: Sweeps = None,
+    budget: Budget = None,
     probe_s: Annotated[
         float | None,
         typer.Option(help="Seconds a probe. Default: 200e-6, or the source's."),
@@ -34,6 +43,7 @@ def compare(
             options=parse_options(option),
             model=model,
             sweeps=sweeps,
+            budget=budget,
             probe_s=probe_s,
             seed=seed,
             out=out,

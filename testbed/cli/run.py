@@ -3,7 +3,15 @@
 import testbed
 from testbed.cli.options import BenchName, Json, Out, Seed
 from testbed.cli.run_summary import calibration_note, show_run
-from testbed.cli.scheme_options import Models, SchemeOptions, Schemes, parse_options, prints_aside
+from testbed.cli.scheme_options import (
+    Budget,
+    Models,
+    SchemeOptions,
+    Schemes,
+    Sweeps,
+    parse_options,
+    prints_aside,
+)
 
 
 def run(
@@ -11,6 +19,8 @@ def run(
     schemes: Schemes = None,
     option: SchemeOptions = None,
     model: Models = None,
+    sweeps: Sweeps = None,
+    budget: Budget = None,
     out: Out = None,
     seed: Seed = None,
     as_json: Json = False,
@@ -25,6 +35,8 @@ def run(
             schemes=",".join(schemes or ()) or None,
             options=parse_options(option),
             model=model,
+            sweeps=sweeps,
+            budget=budget,
             out=out,
             on_event=display,
         )

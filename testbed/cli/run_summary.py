@@ -1,5 +1,6 @@
 """What `run`, `demo` and `sweep` print of a result."""
 
+import shlex
 from typing import Any
 
 import testbed
@@ -14,10 +15,17 @@ def calibration_note(result: dict[str, Any]) -> str:
     )
 
 
+def _kept_note(result: dict[str, Any]) -> str:
+    if not (kept := result.get("kept")):
+        return ""
+    option = f"--model {shlex.quote(result['run'])}"
+    return f"To carry on from what {' and '.join(kept)} learnt here, give the next run {option}\n"
+
+
 def show_run(result: dict[str, Any], as_json: bool, preface: str) -> None:
     """Write the run's report, and print `preface`, the scores and the report's path."""
     from testbed.cli.scores import scores_text
 
     result["report"] = str(testbed.write_report(result["run"]))
     scores = scores_text(result, f"Mode II, {result['origin']}")
-    show(result, as_json, f"\n{preface}{scores}Report: {result['report']}")
+    show(result, as_json, f"\n{preface}{scores}{_kept_note(result)}Report: {result['report']}")

@@ -35,6 +35,17 @@ Models = Annotated[
         help="A trained model, or a run that holds some, in place of Mode I. It can be repeated.",
     ),
 ]
+Sweeps = Annotated[
+    int | None,
+    typer.Option(help="Learn from at most this many sweeps. With 0, nothing is learnt beforehand."),
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(
+        metavar="PROBES_PER_S",
+        help="The background probes that a scheme may take each second. 0 is the paper's loop.",
+    ),
+]
 
 
 def prints_aside(as_json: bool) -> AbstractContextManager[object]:

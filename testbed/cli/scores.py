@@ -1,11 +1,18 @@
 """Prints the scores of `run`, `demo` and `compare`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from testbed.cli.options import table
 from testbed.report import score_tables
 from testbed.report.score_tables import LEADING, LINK, OUTAGES, SUCCESSES, Column, ScoreCell
+
+_SOURCES = {
+    "own_probes": "own probes, over {held_s:g} s",
+    "sweeps": "{sweeps} sweeps",
+    "model": "a given model",
+}
 
 
 def scores_text(result: Mapping[str, Any], heading: str) -> str:
@@ -28,7 +35,18 @@ def scores_text(result: Mapping[str, Any], heading: str) -> str:
         notes.append(
             f"The best pair at every step would carry {result['ceiling_se']:.2f} bit/s/Hz."
         )
+    notes += _learning_notes(result.get("learnt", {}))
     return "\n\n".join([*parts, "\n".join(notes)]) + "\n\n"
+
+
+def _learning_notes(learnt: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Say how the schemes learnt the place before they were scored."""
+    names = defaultdict[str, list[str]](list)
+    for name, how in learnt.items():
+        if how["from"] != "nothing":
+            names[_SOURCES[how["from"]].format_map(how)].append(name)
+    notes = [f"Learnt beforehand from {source}: {', '.join(of)}." for source, of in names.items()]
+    return notes or ["Nothing was learnt beforehand."] * bool(learnt)
 
 
 def _without_intervals(schemes: Mapping[str, Any]) -> dict[str, Any]:

@@ -85,11 +85,11 @@ class SchemeContract:
         setup = Setup.of(bench, None)
         factory = SchemeFactory.of(bench, is_live=True)
         factory.examples = [_example(pair, bench.grid) for pair in _corners(bench.grid)]
-        if entrant.must_train:
+        if entrant.can_train:
             entrant.model = factory.train(entrant, tmp_path / "model.safetensors", setup, ignore)
         clock = (tick * 0.05 for tick in count())
         # The guard raises a SchemeError for any pair that does not exist.
-        with factory.open(entrant, tmp_path, setup, ignore) as scheme:
+        with factory.open(entrant, lambda model: None, ignore) as scheme:
             named = sum(_episode(scheme, failed, clock) for failed in _corners(bench.grid))
         assert named > 0, "search named no pair, so the loop's own survey did all the work"
 

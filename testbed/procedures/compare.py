@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from testbed.bench.backends.replay import ReplayBackend
 from testbed.bench.backends.replay_sources import open_source
 from testbed.bench.experiment import check_schemes
+from testbed.bench.limits import check_sweeps, with_budget
 from testbed.bench.lineup import AskedSchemes, line_up
 from testbed.bench.live import LiveBench
 from testbed.bench.models import ModelFiles
@@ -22,8 +23,6 @@ from testbed.core.events import (
 from testbed.recovery.registry import BUILT_IN
 from testbed.runs.scores import Scoreboard
 
-_MAX_SWEEPS = 1_000_000
-
 
 def compare(
     source: str | Path | Bench,
@@ -32,6 +31,7 @@ def compare(
     options: Mapping[str, Any] | None = None,
     model: ModelFiles = None,
     sweeps: int | None = None,
+    budget: float | None = None,
     probe_s: float | None = None,
     seed: int | None = None,
     out: str | Path | None = None,
@@ -42,35 +42,46 @@ def compare(
     `source` is a bench, a path trace or a recorded run. By default every scheme that the source
     allows takes part but `paper-lstm`, which is slow to train, and so do any of your own that a
     bench file lists.
+
+    The earlier episodes are for learning. A pretrained scheme holds the link through them on its
+    own probes, unless it is given a `model` or a number of `sweeps`. With `sweeps=0`, nothing is
+    learnt beforehand. `budget` is the background probes that a scheme may take each second.
     """
     if probe_s is not None and not 0 <= probe_s <= 1:
         raise bad_value(
             "compare", "--probe-s", probe_s, "give seconds, from 0 to 1, such as 200e-6"
         )
-    if sweeps is not None and not 1 <= sweeps <= _MAX_SWEEPS:
-        raise bad_value("compare", "--sweeps", sweeps, f"allowed 1 to {_MAX_SWEEPS}")
+    check_sweeps("compare", sweeps)
     started_s = time.perf_counter()
-    backend = ReplayBackend.of(open_source(source, seed, probe_s))
-    bench = backend.bench
+    opened = open_source(source, seed, probe_s)
+    bench = with_budget("compare", opened.bench, budget)
+    backend = ReplayBackend.of(opened._replace(bench=bench))
     asked = schemes or _usual_schemes(backend)
     lineup = line_up(asked, bench.experiment, bench.source, "--schemes", options, model)
     learn_s, hold_s = backend.durations_s()
     if not hold_s:
         remedy = "raise it: nothing is left to score"
         raise bad_value(bench.source, "experiment.hold_s", bench.experiment.hold_s, remedy)
-    check_schemes(backend, lineup)
+    if not schemes and (sweeps == 0 or not learn_s):
+        lineup.entrants = [each for each in lineup.entrants if not each.needs_examples]
+    check_schemes(backend, lineup, sweeps)
     with threadpool_limits(1):
         ceiling_se = backend.ceiling_se()
     scores = Scoreboard(bench)
     with LiveBench(backend, "compare", out, scores, on_event) as live:
         journal = live.session.journal
         model_file = live.experiment.learn_train_hold(
-            lineup, learn_s=learn_s, hold_s=hold_s, most_examples=sweeps
+            lineup,
+            learn_s=learn_s,
+            hold_s=hold_s,
+            most_examples=sweeps,
+            on_own_probes=sweeps is None,
         )
         journal.result = {
             **journal.labels(),
             "model": model_file and str(model_file),
             "code": journal.result["code"],
+            "learnt": journal.result["learnt"],
             "examples": len(live.experiment.examples),
             "probe_s": bench.sim.probe_s,
             "ceiling_se": ceiling_se,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from testbed.bench.limits import MAX_SWEEPS
 from testbed.core.bench_file import change_bench, load_bench
 from testbed.core.board_config import NODES
 from testbed.core.config import Bench
@@ -99,9 +100,11 @@ def _predict(activity: Real, bench: Bench, emit: Emit) -> dict[str, Any]:
 
 
 def _recover(bench: Bench, out: Path, emit: Emit) -> dict[str, Any]:
-    return with_trigger_costs(
-        compare(bench, schemes=list(BUILT_IN), out=out, on_event=emit)["schemes"], bench
+    """The paper's loop has no background probes, and all that is learnt comes from Mode I."""
+    result = compare(
+        bench, schemes=list(BUILT_IN), sweeps=MAX_SWEEPS, budget=0, out=out, on_event=emit
     )
+    return with_trigger_costs(result["schemes"], bench)
 
 
 def with_trigger_costs(scores: dict[str, Any], bench: Bench) -> dict[str, Any]:

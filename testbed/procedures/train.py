@@ -41,7 +41,7 @@ def train(
     experiment = bench.experiment.model_copy(update={"options": {}})
     given = {**(options or {}), **({"steps": steps} if steps else {})}
     (entrant,) = line_up([scheme], experiment, "train", "--scheme", given).entrants
-    if not entrant.must_train:
+    if not entrant.can_train:
         raise bad_value(
             "train", "--scheme", entrant.label, "it has no train method, so needs no model"
         )
