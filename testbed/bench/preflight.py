@@ -81,12 +81,7 @@ def can_be_opened(station: Station, table: str) -> bool:
 
 def only_selects_beams(station: Station) -> bool:
     """Tell whether a node's array driver is installed here, and is known to take no weights."""
-    try:
-        driver = catalogue.array_driver(station)
-    except catalogue.NoDriverError:
-        return False
-    made = driver.create if isinstance(driver.create, type) else driver
-    return hasattr(made, "beam_count") and not hasattr(made, "apply")
+    return catalogue.driver_takes_weights(station) is False
 
 
 def _driver_problems(bench: Bench, node: Node, table: str, driver: type[Driver]) -> list[Problem]:

@@ -17,7 +17,7 @@ from testbed.bench.lineup import AskedSchemes
 from testbed.bench.models import model_paths
 from testbed.campaign.schemes import PlannedScheme, SchemePlanner
 from testbed.core.bench_file import change_bench, load_bench, paths_of, with_paths_from
-from testbed.core.board_config import Node
+from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
 from testbed.core.errors import InputError, bad_value, reading
 from testbed.core.scheme_names import SchemeReference, anchored, short_name
@@ -151,6 +151,9 @@ def _inputs(bench: Bench) -> list[Path]:
 def _without_paths(settings: dict[str, Any], bench: Bench) -> dict[str, Any]:
     """Files count by what they hold, so that a campaign can be moved."""
     paths = {*paths_of(bench), "bs.array.codebook.file", "ms.array.codebook.file"}
+    for node in NODES:  # patterns that a driver implies were not part of older trials' names
+        is_given = "patterns" in bench.station(node).array.model_fields_set
+        paths.add(f"{node}.array.patterns.file" if is_given else f"{node}.array.patterns")
     kept = {key: value for key, value in _flattened(settings) if key not in paths}
     if "experiment.schemes" in kept:
         kept["experiment.schemes"] = list(map(short_name, bench.experiment.schemes))

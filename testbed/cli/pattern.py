@@ -1,7 +1,7 @@
 """The `pattern` command."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,15 +10,12 @@ from testbed.cli.options import BenchName, Json, NodeName, Out, Seed, number, sh
 from testbed.cli.prompts import ask_to_turn
 from testbed.core.errors import bad_value
 
-if TYPE_CHECKING:
-    pass
-
 
 def pattern(
     bench: BenchName,
     node: NodeName,
     beams: Annotated[
-        str | None, typer.Option(help="Such as 0,4. Default: four, spread out.")
+        str | None, typer.Option(help="Such as 0,4, or all. Default: four, spread out.")
     ] = None,
     step_deg: Annotated[
         int | None, typer.Option(help="Default: 5, or less for large arrays.")
@@ -30,10 +27,12 @@ def pattern(
     """Measure beam patterns by turning the array, and draw them."""
     from testbed.cli.progress import Display
 
+    chosen: list[int] | Literal["all"] = "all"
     try:
-        chosen = [int(word) for word in beams.split(",")] if beams else None
+        if (beams or "").strip().lower() != "all":
+            chosen = [int(word) for word in beams.split(",")] if beams else []
     except ValueError:
-        raise bad_value("pattern", "--beams", beams, "give beam numbers, such as 0,4") from None
+        raise bad_value("pattern", "--beams", beams, "give all, or numbers such as 0,4") from None
     loaded = testbed.load_bench(bench, {"seed": seed})
     with Display() as display:
         ask = partial(ask_to_turn, display)

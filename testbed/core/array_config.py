@@ -6,18 +6,24 @@ See docs/bench-file.md and docs/own-codebook.md.
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from testbed.core.codebook_file import MAX_BEAMS, MAX_ELEMENTS, CodebookFile, read_codebook
 from testbed.core.errors import InputError, choices_remedy
+from testbed.core.pattern_file import PatternFile, read_patterns
 from testbed.core.section import AnyCase, Coordinate, Section, between, refuse
 
 BUILT_IN_CODEBOOKS = ("flat", "cascaded")
 # The sector that a flat array covers, unless `span_deg` says otherwise.
 FLAT_SPAN_DEG = 120
+FROM_DIRECTIONS: Final = "directions"
+_ELEMENT_SETTINGS = {"elements", "radius_m", "positions_m", "rows", "columns", "element"}
+_ONE_CUT_DEG = (
+    10  # the spread of the beams' elevations that patterns in azimuth alone can stand for
+)
 _OR_A_FILE = "or name a .npy, .mat or .csv file"
 
 Azimuth = Annotated[float, Field(ge=-360, le=360)]
@@ -29,6 +35,7 @@ class Array(Section):
 
     The elements are a ring, a panel of `rows` by `columns`, or at `positions_m`. The beams are
     evenly spaced in azimuth, a grid of `azimuths_deg` by `elevations_deg`, or read from a file.
+    Their patterns follow from those, unless `patterns` gives them.
     """
 
     elements: int = between(8, 1, MAX_ELEMENTS)
@@ -52,6 +59,8 @@ class Array(Section):
     azimuths_deg: tuple[Azimuth, ...] | None = Field(None, min_length=1, max_length=MAX_BEAMS)
     elevations_deg: tuple[Elevation, ...] | None = Field(None, min_length=1, max_length=MAX_BEAMS)
     neighbours: tuple[tuple[int, ...], ...] | None = Field(None, max_length=MAX_BEAMS)
+    patterns: Literal["directions"] | PatternFile | None = None
+    beamwidth_deg: float | None = between(None, 0.1, 360)
 
     @property
     def is_planar(self) -> bool:
@@ -62,7 +71,7 @@ class Array(Section):
     def sector_deg(self) -> float:
         """The width of the sector that the array serves, which is 360 for a ring."""
         faces_one_way = self.element == "patch" and self.facing_deg is not None
-        if self.span_deg == 360 and faces_one_way and not self.has_even_beams:
+        if self.span_deg == 360 and faces_one_way and (self.codebook_file or self.azimuths_deg):
             return FLAT_SPAN_DEG
         return self.span_deg
 
@@ -72,9 +81,27 @@ class Array(Section):
         return self.codebook if isinstance(self.codebook, CodebookFile) else None
 
     @property
+    def pattern_file(self) -> PatternFile | None:
+        """The measured patterns, or None if there are none."""
+        return self.patterns if isinstance(self.patterns, PatternFile) else None
+
+    @property
+    def gives_only_directions(self) -> bool:
+        """Whether the table says nothing of the elements, their weights or the beams' patterns."""
+        is_described = self.model_fields_set & _ELEMENT_SETTINGS or self.patterns
+        return not is_described and self.codebook == "flat"
+
+    @property
+    def lists_each_beam(self) -> bool:
+        """Whether `azimuths_deg` and `elevations_deg` are no grid, but have an angle a beam."""
+        file = self.codebook_file or self.pattern_file
+        count = file.beams if file else self.beams
+        return len(self.azimuths_deg or ()) == len(self.elevations_deg or ()) == count
+
+    @property
     def has_even_beams(self) -> bool:
         """Whether the beams are evenly spaced over `span_deg`. Only those can be cascaded."""
-        return not (self.codebook_file or self.azimuths_deg)
+        return not (self.codebook_file or self.azimuths_deg or self.patterns)
 
     @property
     def beam_count(self) -> int:
@@ -83,11 +110,15 @@ class Array(Section):
             return self.codebook_file.beams
         if self.azimuths_deg:
             return len(self.grid_deg())
+        if self.pattern_file and not self.beams:
+            return self.pattern_file.beams
         # Two beams an element, because N beams on an N-element ring leave 6.5 dB holes.
         return self.beams or 2 * ((self.columns or 1) if self.is_planar else self.elements)
 
     def grid_deg(self) -> list[tuple[float, float]]:
         """List every (azimuth, elevation) of the grid. The azimuth changes fastest."""
+        if self.lists_each_beam:
+            return list(zip(self.azimuths_deg or (), self.elevations_deg or (), strict=True))
         return [
             (azimuth, elevation)
             for elevation in self.elevations_deg or (self.elevation_deg,)
@@ -114,6 +145,23 @@ class Array(Section):
             raise ValueError(f"use flat or cascaded, {_OR_A_FILE}") from None
         raise ValueError(f"{choices_remedy(value, BUILT_IN_CODEBOOKS)}, {_OR_A_FILE}")
 
+    @field_validator("patterns", mode="before")
+    @classmethod
+    def _read_the_patterns(cls, value: object, info: ValidationInfo) -> object:
+        """Replace a file's name by its contents, so that the bench no longer needs the file."""
+        if isinstance(value, str) and value.strip().lower() == FROM_DIRECTIONS:
+            return FROM_DIRECTIONS
+        try:
+            if isinstance(value, str | Path):
+                folders = (info.context or {}).get("folders", ())
+                return read_patterns(_find(Path(str(value).strip()), folders))
+            return None if value is None else PatternFile.model_validate(value)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        except ValidationError:
+            remedy = "use directions, or name a .csv or .npz file or a run of `testbed pattern`"
+            raise ValueError(remedy) from None
+
     @model_validator(mode="before")
     @classmethod
     def _derive_defaults(cls, table: Any) -> Any:
@@ -121,6 +169,8 @@ class Array(Section):
             return table
         given = {str(key).strip().lower(): value for key, value in table.items()}
         derived: dict[str, object] = {}
+        if given.get("beamwidth_deg") is not None:
+            derived["patterns"] = FROM_DIRECTIONS
         if isinstance(given.get("positions_m"), list | tuple):
             derived["elements"] = len(given["positions_m"])
         elif given.get("rows") or given.get("columns"):
@@ -156,6 +206,7 @@ class Array(Section):
     def _has_one_codebook(self) -> Self:
         if self.elevations_deg and not self.azimuths_deg:
             raise refuse("azimuths_deg", None, "elevations_deg needs it, so list the azimuths")
+        self._check_patterns()
         if self.has_even_beams:
             self._refuse_any(("neighbours",), "it needs azimuths_deg or a codebook file")
             return self
@@ -163,7 +214,7 @@ class Array(Section):
             raise refuse("elevation_deg", self.elevation_deg, "give either it or elevations_deg")
         if self.codebook_file:
             self._check_file(self.codebook_file)
-        else:
+        elif self.azimuths_deg and not self.lists_each_beam:
             self._check_grid()
         if self.beams not in (None, self.beam_count):
             remedy = f"the codebook has {self.beam_count}, so remove beams"
@@ -175,6 +226,29 @@ class Array(Section):
         for field in fields:
             if (value := getattr(self, field)) is not None:
                 raise refuse(field, value, remedy)
+
+    def _check_patterns(self) -> None:
+        if self.patterns != FROM_DIRECTIONS:
+            self._refuse_any(("beamwidth_deg",), 'it is only for patterns = "directions"')
+        if self.codebook == "cascaded" and (self.patterns or self.lists_each_beam):
+            remedy = "patterns and listed directions have no wide beams, so remove codebook"
+            raise refuse("codebook", self.codebook, remedy)
+        if not (file := self.pattern_file):
+            return
+        if file.beams != self.beam_count:
+            remedy = (
+                f"it has {file.beams} beams and the array has {self.beam_count}, so give a pattern "
+                "for each, or correct the array's beams"
+            )
+            raise refuse("patterns", file.file, remedy)
+        listed = (self.codebook_file and self.codebook_file.directions_deg) or ()
+        elevations = [each[1] for each in self.grid_deg() or listed] or [0]
+        if len(file.elevations_deg) == 1 and np.ptp(elevations) > _ONE_CUT_DEG:
+            remedy = (
+                "it has one elevation, which cannot tell apart beams that point to several, so "
+                "measure those too, or remove patterns"
+            )
+            raise refuse("patterns", file.file, remedy)
 
     def _check_file(self, file: CodebookFile) -> None:
         if file.elements != self.elements:

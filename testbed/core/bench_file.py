@@ -79,7 +79,9 @@ def _drop_replaced(array: dict[str, Any], prefix: str, changes: Mapping[str, obj
     if (codebook := changes.get(prefix + "codebook")) is not None:
         is_built_in = isinstance(codebook, str) and codebook.strip().lower() in BUILT_IN_CODEBOOKS
         if isinstance(array.get("codebook"), dict) or not is_built_in:
-            replaced += _BEAM_SETTINGS
+            replaced += [*_BEAM_SETTINGS, "patterns", "beamwidth_deg"]
+    if prefix + "patterns" in changes:
+        replaced += ["beamwidth_deg"]
     for key in replaced:
         array.pop(key, None)
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import InitErrorDetails
 
 from testbed.core.addresses import host_of
-from testbed.core.array_config import Array
+from testbed.core.array_config import FROM_DIRECTIONS, Array
 from testbed.core.board_config import Board, Converter, Node, RadioConfig
 from testbed.core.emulator_config import Emulator
 from testbed.core.experiment_config import Experiment, TriggerConfig
@@ -21,6 +21,7 @@ MAX_PAIRS = 65_536
 # A PSS further off than this leaves the 256 subcarriers that are sampled.
 MAX_CFO_SUBCARRIERS = 48
 # The drivers own their chips' limits. They are a layer above this one, so they are found by name.
+_TAKES_WEIGHTS = "testbed.drivers.catalogue:driver_takes_weights"
 _DRIVERS_CHECK = "testbed.drivers.limits:problems_on_loading"
 
 
@@ -106,6 +107,21 @@ class Station(Section):
         ]:
             raise ValidationError.from_exception_data(type(self).__name__, found)
         return self
+
+    @model_validator(mode="after")
+    def _stored_beams_are_no_ring(self) -> Self:
+        """Stored beams whose elements are not described get patterns from their directions."""
+        array = self.array
+        if not (array.gives_only_directions and self.has_board):
+            return self
+        takes_weights = resolve_name(_TAKES_WEIGHTS)(self)
+        is_pointed = array.span_deg < 360 or array.azimuths_deg
+        if takes_weights or (takes_weights is None and not is_pointed):
+            return self
+        # It does not count as set, so a later change of the driver or the elements undoes it.
+        settings: dict[str, Any] = dict(array) | {"patterns": FROM_DIRECTIONS}
+        implied = Array.model_construct(array.model_fields_set, **settings)
+        return self.model_copy(update={"array": implied})
 
     @model_validator(mode="after")
     def _every_element_is_wired_once(self) -> Self:

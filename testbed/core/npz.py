@@ -15,17 +15,24 @@ from testbed.core.files import require_version
 MAX_BYTES = 2**30
 
 
-def read_arrays(file: Path, kind: str, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """Read the named arrays of a .npz file. `kind` is what errors call the file."""
+def read_arrays(
+    file: Path,
+    kind: str,
+    names: Sequence[str],
+    optional: Sequence[str] = (),
+    max_bytes: int | None = None,
+) -> dict[str, NDArray[Any]]:
+    """Read the named arrays of a .npz file, and any `optional` ones. Errors call it a `kind`."""
+    max_bytes = max_bytes or MAX_BYTES
     remedy = f"give a {kind} saved with numpy.savez"
     with reading(file, remedy, zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError):
         with zipfile.ZipFile(file) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_BYTES:
-            raise InputError(f"{file}: unpacks to {size} bytes; split it at {MAX_BYTES}")
+        if size > max_bytes:
+            raise InputError(f"{file}: unpacks to {size} bytes; split it at {max_bytes}")
         with np.load(file, allow_pickle=False) as stored:
             require_version(file, stored.get("format_version", np.array(1)).tolist(), 1)
             for name in names:
                 if name not in stored:
                     raise bad_value(file, name, None, f"a {kind} holds {', '.join(names)}")
-            return {name: stored[name] for name in names}
+            return {name: stored[name] for name in (*names, *optional) if name in stored}

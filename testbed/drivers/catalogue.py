@@ -38,6 +38,20 @@ def array_driver(station: Station) -> type[Driver]:
     return as_driver(OUR_ARRAYS.get(name) or _plug_in(ARRAY_GROUP, name, [*OUR_ARRAYS]))
 
 
+def driver_takes_weights(station: Station) -> bool | None:
+    """Tell whether a node's array takes weights, or give None if only opening it would show."""
+    if not station.has_board or station.board.driver in OUR_ARRAYS:
+        return True
+    try:
+        driver = array_driver(station)
+    except NoDriverError:
+        return None
+    made = driver.create if isinstance(driver.create, type) else driver
+    if hasattr(made, "apply"):
+        return True
+    return False if hasattr(made, "beam_count") else None
+
+
 def synthesiser_driver(station: Station) -> type[Driver] | None:
     """Return the driver of the converter's LO, or None if there is none or it is set by hand."""
     return OUR_SYNTHESISERS.get(station.converter.synthesiser) if station.converter else None

@@ -4,10 +4,10 @@ Azimuth is counter-clockwise from the x axis, on which a ring has element 0. The
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from testbed.core.array_config import Array
 from testbed.core.interfaces import Complex, Real
@@ -23,6 +23,11 @@ def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Real:
     azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
     flat = np.cos(elevation)
     return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy that cannot be made writable again."""
+    return np.frombuffer(values.tobytes(), values.dtype).reshape(values.shape)
 
 
 def phasors(radians: Real) -> Complex:

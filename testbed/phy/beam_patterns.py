@@ -38,7 +38,7 @@ def find_directions(
     directions, match = _search(geometry, weights, level, front, _MOVES[:3])
     unsure = np.flatnonzero(match < 0.9995)
     if len(unsure):
-        sphere = _sphere(geometry) + np.array([facing_deg, 0])
+        sphere = sphere_deg(geometry) + np.array([facing_deg, 0])
         tilted, better = _search(geometry, weights[unsure], sphere, front, _MOVES)
         # An array with no height shows elevation only faintly, so rounding must not pass for it.
         has_height = np.ptp(geometry.positions[:, 2]) > 0.05
@@ -59,8 +59,8 @@ def _all_round(step_deg: float) -> Real:
     return np.linspace(-180, 180, 4 * math.ceil(90 / step_deg), endpoint=False)
 
 
-def _sphere(geometry: Geometry) -> Real:
-    """Directions x (azimuth, elevation), all over the sphere."""
+def sphere_deg(geometry: Geometry) -> Real:
+    """Return directions x (azimuth, elevation), all over the sphere."""
     azimuths = _all_round(max(_step_deg(geometry), 1.5))
     return np.stack(np.meshgrid(azimuths, azimuths[np.abs(azimuths) < 90]), axis=-1).reshape(-1, 2)
 
@@ -126,18 +126,16 @@ def adjacent_beams(directions_deg: Real) -> Neighbours:
     return tuple(neighbours)
 
 
-def coarse_sets(geometry: Geometry, weights: Complex) -> list[list[int]]:
+def coarse_sets(gain: Real) -> list[list[int]]:
     """Return small sets of beams, each of which hears any path that the whole codebook hears.
 
-    A set covers every direction within 3 dB of any beam's peak, so it takes account of nulls and
-    of second lobes. Each set prefers the beams that the earlier ones left out.
+    `gain` is beams x directions. A set covers every direction within 3 dB of any beam's peak, so it
+    takes account of nulls and of second lobes. Each set prefers beams that earlier ones left out.
     """
-    response = geometry.response(*_sphere(geometry).T)
-    gain = np.abs(weights @ response.T) ** 2
     peaks = gain.max(axis=1, keepdims=True)
     wanted = np.where(gain >= peaks / 2, peaks, 0).max(axis=0)
     covers = gain[:, wanted > 0] >= wanted[wanted > 0] * 10 ** (-COARSE_LOSS_DB / 10)
-    uses = np.zeros(len(weights))
+    uses = np.zeros(len(gain))
     sets: list[list[int]] = []
     while not uses.all() and len(sets) < _MOST_COARSE_SETS:
         chosen = [int(uses.argmin())] if sets else []

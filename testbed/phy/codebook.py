@@ -1,26 +1,44 @@
 """Codebooks: the beams that an array can be switched between. See docs/own-codebook.md."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from testbed.core.array_config import Array
 from testbed.core.codebook_file import CodebookFile
 from testbed.core.config import Bench
 from testbed.core.errors import InputError
 from testbed.core.interfaces import Complex, Real
-from testbed.phy.arrays import Geometry, quantise, unit_norm, unit_vectors
+from testbed.phy.arrays import Geometry, quantise, read_only, unit_norm, unit_vectors
+from testbed.phy.beam_gains import BeamGains, LobeGains, MeasuredGains, WeightGains
 from testbed.phy.beam_patterns import Neighbours, adjacent_beams, find_directions
 from testbed.phy.fingerprints import digest, weights_checksum
 from testbed.phy.patterns import Patterns
 
 _WIDEST_STAGE_BEAMS = 4
 _SYNTHESIS_ROUNDS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class CodebookGains:
+    """A codebook's gains. Its copies share them, so that its patterns are computed only once."""
+
+    source: BeamGains
+    directions_deg: Real
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Nothing in it can change."""
+        return self
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """The gains on a grid of directions."""
+        return Patterns.sampled(self.source, self.directions_deg)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +59,7 @@ class Codebook:
     fingerprint: str
     """Like `id`, but `same_fingerprint` can compare two while allowing for rounding errors."""
     _neighbours: Neighbours
-    _geometry: Geometry
+    _gains: CodebookGains
 
     @staticmethod
     def of(array: Array, carrier_hz: float) -> "Codebook":
@@ -63,11 +81,18 @@ class Codebook:
         """For each serving beam, the beams that point next to it in azimuth or elevation."""
         return [list(each) for each in self._neighbours]
 
-    @cached_property
+    @property
     def patterns(self) -> Patterns:
         """Each serving beam's gain towards the directions from which a path may come."""
-        serving = len(self.stages[-1])
-        return Patterns.of(self._geometry, self.weights[:serving], self.directions_deg[:serving])
+        return self._gains.patterns
+
+    def gains(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0) -> Real:
+        """Return the gains over an isotropic antenna, as power ratios, serving beams x directions.
+
+        They come from the array's `patterns` setting if it has one, and otherwise from the weights.
+        """
+        angles = np.broadcast_arrays(np.ravel(azimuth_deg), np.ravel(elevation_deg))
+        return self._gains.source.towards(*angles)
 
     def nearest(self, azimuth_deg: float, elevation_deg: float = 0) -> int:
         """Return the serving beam that points closest to a direction."""
@@ -99,8 +124,36 @@ def codebooks_of(bench: Bench) -> Codebooks:
 def _build(array: Array, carrier_hz: float) -> Codebook:
     geometry = Geometry.of(array, carrier_hz)
     if array.codebook_file:
-        return _from_file(array, geometry, array.codebook_file)
-    return _evenly_spaced(array, geometry) if array.has_even_beams else _from_grid(array, geometry)
+        codebook = _from_file(array, geometry, array.codebook_file)
+    else:
+        codebook = (_from_grid if array.azimuths_deg else _evenly_spaced)(array, geometry)
+    return _with_patterns(array, codebook) if array.patterns else codebook
+
+
+def _with_patterns(array: Array, codebook: Codebook) -> Codebook:
+    """Replace what the weights say of the beams. The weights and their fingerprint stay."""
+    directions, neighbours = codebook.directions_deg, codebook._neighbours
+    source: BeamGains
+    if array.pattern_file:
+        source = MeasuredGains.of(array.pattern_file)
+        if not (array.azimuths_deg or (array.codebook_file and array.codebook_file.directions_deg)):
+            facing_deg = (array.facing_deg or 0) if array.is_planar else array.facing_deg
+            directions = read_only(source.directions_deg(facing_deg))
+            neighbours = adjacent_beams(directions)
+    else:
+        source = LobeGains.of(directions, array.beamwidth_deg)
+    return replace(
+        codebook,
+        directions_deg=directions,
+        _neighbours=array.neighbours or neighbours,
+        _gains=CodebookGains(source, directions),
+    )
+
+
+def _gains_of(geometry: Geometry, weights: Complex, directions_deg: Real) -> CodebookGains:
+    faces = None if geometry.faces is None else read_only(geometry.faces)
+    source = WeightGains(Geometry(read_only(geometry.positions), faces), weights)
+    return CodebookGains(source, read_only(directions_deg))
 
 
 def _evenly_spaced(array: Array, geometry: Geometry) -> Codebook:
@@ -117,14 +170,15 @@ def _evenly_spaced(array: Array, geometry: Geometry) -> Codebook:
     apart = spacings_apart(serving_deg, array.span_deg / array.beam_count)
     pointing = [round(1000 * angle) for angle in (*serving_deg, array.elevation_deg)]
     id_ = digest([_geometry_hash(geometry), pointing])
+    weights = read_only(quantise(np.concatenate(blocks), array))
     return Codebook(
-        _read_only(quantise(np.concatenate(blocks), array)),
+        weights,
         tuple(stages),
-        _read_only(directions),
+        read_only(directions),
         id_,
         id_,
         tuple(tuple(np.flatnonzero((row > 0) & (row <= 1)).tolist()) for row in apart),
-        geometry,
+        _gains_of(geometry, weights[: array.beam_count], directions[: array.beam_count]),
     )
 
 
@@ -132,14 +186,16 @@ def _from_grid(array: Array, geometry: Geometry) -> Codebook:
     directions = np.array(array.grid_deg(), float)
     pointing = np.rint(1000 * directions).astype(int) % 360_000
     id_ = digest([_geometry_hash(geometry), pointing.tolist()])
+    weights = read_only(quantise(geometry.steer(*directions.T), array))
     return Codebook(
-        _read_only(quantise(geometry.steer(*directions.T), array)),
+        weights,
         (range(len(directions)),),
-        _read_only(directions),
+        read_only(directions),
         id_,
         id_,
-        array.neighbours or _grid_neighbours(array),
-        geometry,
+        array.neighbours
+        or (adjacent_beams(directions) if array.lists_each_beam else _grid_neighbours(array)),
+        _gains_of(geometry, weights, directions),
     )
 
 
@@ -166,21 +222,20 @@ def _from_file(array: Array, geometry: Geometry, file: CodebookFile) -> Codebook
     directions = _file_directions(array, geometry, file)
     # The offset keeps round numbers away from the points where rounding changes.
     rounded = np.rint(1000 * weights.view(np.float32).astype(float) + 0.137).astype(int)
+    quantised = read_only(quantise(weights, array))
     return Codebook(
-        _read_only(quantise(weights, array)),
+        quantised,
         (range(file.beams),),
-        _read_only(directions),
+        read_only(directions),
         digest([_geometry_hash(geometry), rounded.tolist()]),
         f"{_geometry_hash(geometry)} {weights_checksum(weights)}",
         array.neighbours or adjacent_beams(directions),
-        geometry,
+        _gains_of(geometry, quantised, directions),
     )
 
 
 def _file_directions(array: Array, geometry: Geometry, file: CodebookFile) -> Real:
     """Take the directions from the bench file, or else from the codebook's, or else find them."""
-    if len(array.azimuths_deg or ()) == len(array.elevations_deg or ()) == file.beams:
-        return np.array([array.azimuths_deg, array.elevations_deg], float).T
     if given := array.grid_deg() or file.directions_deg:
         return np.array(given, float)
     if file.beams == file.elements:
@@ -207,10 +262,6 @@ def _refuse_transposed(array: Array, geometry: Geometry, file: CodebookFile) -> 
             "transposed; give one row for each beam (use W.T, or W.' in MATLAB), or if it is "
             "right, give its azimuths_deg"
         )
-
-
-def _read_only(values: NDArray[Any]) -> NDArray[Any]:
-    return np.frombuffer(values.tobytes(), values.dtype).reshape(values.shape)
 
 
 def beam_azimuths_deg(array: Array, count: int) -> Real:

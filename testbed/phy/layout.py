@@ -12,7 +12,7 @@ from testbed.core.array_config import Array
 from testbed.core.interfaces import Real
 from testbed.core.readings import Grid, Pair
 from testbed.phy.arrays import Geometry
-from testbed.phy.beam_patterns import COARSE_LOSS_DB, coarse_sets
+from testbed.phy.beam_patterns import COARSE_LOSS_DB, coarse_sets, sphere_deg
 from testbed.phy.codebook import Codebook, beam_azimuths_deg, spacings_apart
 
 
@@ -75,7 +75,10 @@ def _even_stride(array: Array, geometry: Geometry) -> int:
 
 @lru_cache(maxsize=16)
 def _coarse_sets(array: Array, carrier_hz: float) -> list[list[int]]:
-    return coarse_sets(Geometry.of(array, carrier_hz), Codebook.of(array, carrier_hz).weights)
+    codebook = Codebook.of(array, carrier_hz)
+    if array.patterns:
+        return coarse_sets(codebook.patterns.gains)
+    return coarse_sets(codebook.gains(*sphere_deg(Geometry.of(array, carrier_hz)).T))
 
 
 def _steps_apart(neighbours: list[list[int]]) -> Real:

@@ -10,11 +10,20 @@ from testbed.core.board_config import NODES, Node
 from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import bad_value
+from testbed.phy.beam_gains import MeasuredGains
 from testbed.phy.codebook import Codebook
 from testbed.phy.fingerprints import same_fingerprint
 
 _CARRIER_TOLERANCE = 0.01
 _SAME_BEAMS_DB = 0.5  # two calibrations give the same beams if one loses this little on the other
+_SAME_CENTRES = 0.15  # RMS, which is 9 degrees for beams with one lobe
+
+
+def _are_the_same_beams(ours: list[list[float]], theirs: list[list[float]]) -> bool:
+    """Whether two measurements could be of one array, since no two are equal."""
+    if len(ours) != len(theirs) or any(len(each) != 3 for each in (*ours, *theirs)):
+        return False
+    return bool(np.square(np.subtract(ours, theirs)).sum(axis=1).mean() < _SAME_CENTRES**2)
 
 
 class Correction(BaseModel):
@@ -62,6 +71,8 @@ class Setup(BaseModel):
     carrier_hz: float | None = None
     calibration: dict[Node, Correction] = {}
     boards: dict[Node, str] = {}
+    beam_centres: dict[Node, list[list[float]]] = {}
+    """For an array with measured patterns, each beam's mean direction as (x, y, z)."""
 
     @classmethod
     def of(cls, bench: Bench, devices: dict[str, Identity] | None) -> Self:
@@ -81,6 +92,11 @@ class Setup(BaseModel):
                 for node in known
             },
             boards={node: bench.station(node).wiring for node in known},
+            beam_centres={
+                node: MeasuredGains.of(file).centres().round(2).tolist()
+                for node in NODES
+                if (file := bench.station(node).array.pattern_file)
+            },
         )
 
     def require(self, source: object, other: "Setup", other_name: object, remedy: str) -> None:
@@ -95,6 +111,9 @@ class Setup(BaseModel):
         for field in ("bs_codebook", "ms_codebook"):
             if not same_fingerprint(getattr(self, field), getattr(other, field)):
                 raise refuse(field, getattr(self, field), "another codebook")
+        for node in (each for each in self.beam_centres if each in other.beam_centres):
+            if not _are_the_same_beams(self.beam_centres[node], other.beam_centres[node]):
+                raise refuse(f"{node}.array.patterns", "a measurement", "one of other beams")
         carriers = self.carrier_hz or other.carrier_hz or 0, other.carrier_hz or 0
         if not math.isclose(*carriers, rel_tol=_CARRIER_TOLERANCE):
             raise refuse("carrier_hz", carriers[0], f"{carriers[1]:g}")

@@ -57,13 +57,14 @@ def emulate(
 
 
 def _as_toml(bench: Bench) -> bytes:
-    """Write out a bench. A codebook that would make it too long to read is named by its file."""
+    """Write out a bench. Weights or patterns that would make it too long are named by file."""
     settings = bench.model_dump(mode="json", exclude_none=True, exclude_unset=True)
     for node in NODES:
-        codebook = bench.station(node).array.codebook_file
-        if codebook and len(codebook.base64) > MAX_CHARACTERS // 3:
-            if not Path(codebook.file).is_file():
-                remedy = "it is too large for a bench file, so save it as .npy and name that file"
-                raise bad_value(bench.source, f"{node}.array.codebook", codebook.file, remedy)
-            settings[node]["array"]["codebook"] = codebook.file
+        array = bench.station(node).array
+        for key, held in (("codebook", array.codebook_file), ("patterns", array.pattern_file)):
+            if held and len(held.base64) > MAX_CHARACTERS // 5:
+                if not Path(held.file).exists():
+                    remedy = "it is too large for a bench file, so save it and name that file"
+                    raise bad_value(bench.source, f"{node}.array.{key}", held.file, remedy)
+                settings[node]["array"][key] = held.file
     return _HEADING + tomli_w.dumps(settings).encode()

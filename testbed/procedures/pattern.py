@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from testbed.core.events import Emit, Progress, ignore
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.codebook import Codebook
 
-MAX_BEAMS = 16
 _SAME_ROW_DEG = 3
 
 
@@ -34,7 +33,7 @@ def pattern(
     bench: Bench,
     node: str,
     *,
-    beams: Sequence[int] | None = None,
+    beams: Sequence[int] | Literal["all"] | None = None,
     step_deg: int | None = None,
     out: str | Path | None = None,
     on_event: Emit = ignore,
@@ -43,7 +42,8 @@ def pattern(
     """Measure beams' patterns by turning a node's array once round.
 
     Each beam is read without the node's calibration table, and with it if there is one. The
-    patterns are cuts at the elevation of the other node, which is the probe.
+    patterns are cuts at the elevation of the other node, which is the probe. A run of all the
+    beams can be named as the array's `patterns`.
     """
     end = node_named(bench, node)
     bench = surveyed(bench, end)
@@ -51,9 +51,10 @@ def pattern(
     range_ = range_of(bench, end)
     table = table_of(bench, end)
     codebook = Codebook.of(array, bench.signal.carrier_hz)
-    chosen = list(dict.fromkeys(beams or _usual_beams(codebook, range_.elevation_deg)))
-    if len(chosen) > MAX_BEAMS or not all(0 <= beam < array.beam_count for beam in chosen):
-        remedy = f"name up to {MAX_BEAMS}, from 0 to {array.beam_count - 1}"
+    asked = range(array.beam_count) if beams == "all" else beams
+    chosen = list(dict.fromkeys(asked or _usual_beams(codebook, range_.elevation_deg)))
+    if not all(0 <= beam < array.beam_count for beam in chosen):
+        remedy = f"give all, or name beams from 0 to {array.beam_count - 1}"
         raise bad_value(bench.source, "--beams", chosen, remedy)
     if step_deg is None:
         # A ring's power pattern has at most 2 N ripples, which takes 4 N samples.
@@ -88,8 +89,10 @@ def pattern(
             "azimuth": AZIMUTH,
             "azimuth_deg": azimuth_deg.round(2).tolist(),
             "elevation_deg": range_.elevation_deg,
+            "beam_count": array.beam_count,
             "beams": [
                 {"beam": beam, "aim_deg": aim[0], "aim_elevation_deg": aim[1]}
+                | {"reference_db": round(float(peaks_db[row, 0] - peaks_db.max()), 2)}
                 | {name: _curve(azimuth_deg, each[row], aim[0]) for name, each in curves.items()}
                 for row, (beam, aim) in enumerate(zip(chosen, aims_deg, strict=True))
             ],

@@ -10,6 +10,7 @@ from testbed.calibration.table import CalibrationTable
 from testbed.report.figures import stamped_figure
 
 _DEPTH_DB = -30
+_MOST_BEAMS = 16
 _STYLES: dict[str, dict[str, Any]] = {
     "predicted": {"color": "black", "linestyle": "--", "linewidth": 0.9, "zorder": 3},
     "before": {"color": "#d55e00", "linewidth": 1.2},
@@ -19,8 +20,8 @@ _LABELS = {"predicted": "predicted", "before": "without calibration", "after": "
 
 
 def polar_patterns(result: dict[str, Any], origin: str) -> Figure:
-    """Draw each beam of a `pattern` run: as predicted, and without and with its calibration."""
-    beams = result["beams"]
+    """Draw up to 16 beams of a `pattern` run: as predicted, and without and with calibration."""
+    beams = result["beams"][:: -(-len(result["beams"]) // _MOST_BEAMS)]
     azimuth = np.radians(result["azimuth_deg"])
     columns = min(len(beams), 4)
     rows = -(-len(beams) // columns)

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 from scipy import fft
 
 from testbed.core import config
-from testbed.core.board_config import NODES
+from testbed.core.board_config import NODES, Node
 from testbed.core.devices import RadioSettings
 from testbed.core.interfaces import Complex, Real
 from testbed.phy import ssb
 from testbed.phy.arrays import Geometry, phasors
 from testbed.phy.budget import noise_dbm
+from testbed.phy.codebook import Codebook
 from testbed.sim.emission import Emission
 from testbed.sim.imperfections import array_errors
 from testbed.sim.scene import Paths
@@ -41,12 +43,17 @@ class _Step(NamedTuple):
 class Air:
     """The simulated channel, sample by sample, with the arrays' errors and the clocks' offsets."""
 
-    def __init__(self, bench: config.Bench, world: World) -> None:
+    def __init__(
+        self, bench: config.Bench, world: World, as_patterns: Collection[Node] = ()
+    ) -> None:
+        """The nodes in `as_patterns` have a `SimPatternArray`."""
         self._sim = bench.sim
         self._world = world
         self._moves = 0
-        arrays = bench.bs.array, bench.ms.array
-        self._bs, self._ms = (Geometry.of(array, bench.signal.carrier_hz) for array in arrays)
+        carrier_hz = bench.signal.carrier_hz
+        arrays = {node: bench.station(node).array for node in NODES}
+        self._geometries = {node: Geometry.of(arrays[node], carrier_hz) for node in NODES}
+        self._codebooks = {node: Codebook.of(arrays[node], carrier_hz) for node in as_patterns}
         self.errors = {node: array_errors(bench, node) for node in NODES}
         self._carrier_hz = bench.signal.carrier_hz
         self._bs_clock = 1 + 1e-6 * bench.sim.bs_clock_ppm
@@ -140,17 +147,23 @@ class Air:
         distance = paths.delay_s[present] * self._carrier_hz if paths.is_near else None
         aod_deg = paths.aod_az_deg[present] - self._world.turned_deg("bs", time_s)
         aoa_deg = paths.aoa_az_deg[present] - self._world.turned_deg("ms", time_s)
-        departures = (
-            self._bs.response(aod_deg, paths.aod_el_deg[present], distance) @ self.errors["bs"]
-        )
+        departures = self._response("bs", aod_deg, paths.aod_el_deg[present], distance)
         departures *= paths.gain[present][:, None]
-        arrivals = (
-            self._ms.response(aoa_deg, paths.aoa_el_deg[present], distance) @ self.errors["ms"]
-        )
+        arrivals = self._response("ms", aoa_deg, paths.aoa_el_deg[present], distance)
         start_s, end_s = edges_s[row : row + 2].tolist()
         self._spectra = None
         self._step = _Step(start_s, end_s, departures, arrivals.T, paths.delay_s[present])
         return self._step
+
+    def _response(
+        self, node: Node, azimuth_deg: Real, elevation_deg: Real, distance: Real | None
+    ) -> Complex:
+        """Paths x a node's channels, and then its stored beams if those have patterns."""
+        ideal = self._geometries[node].response(azimuth_deg, elevation_deg, distance)
+        response = ideal @ self.errors[node]
+        if codebook := self._codebooks.get(node):
+            return np.hstack([response, np.sqrt(codebook.gains(azimuth_deg, elevation_deg)).T])
+        return response
 
 
 def _excerpt(samples: Complex, first: int) -> Complex:

@@ -80,6 +80,27 @@ class SimArray(_Simulated, Beamformer):
         return through_gain_stage(asked, self._sim) * np.float32(self._array.elements**-0.5)
 
 
+class SimPatternArray(SimArray):
+    """An array whose stored beams have the bench's `patterns`, whatever weights they are given.
+
+    Its `weights` have a place for each element and then one for each beam, which `Air` treats as
+    one more antenna.
+    """
+
+    @override
+    def load(self, codebook: Complex) -> None:
+        places = self._array.elements + len(codebook)
+        self._codebook = list(np.eye(len(codebook), places, self._array.elements, np.complex64))
+
+    @override
+    def go_safe(self) -> None:
+        self.weights = self._real(np.zeros(self._array.elements, np.complex64))
+
+    @override
+    def _real(self, asked: Complex) -> Complex:
+        return np.pad(super()._real(asked), (0, self._array.beam_count))
+
+
 class SimTransmitter(_Simulated, Transmitter):
     """Feeds `array` from one channel, or if there is none, each element from its own channel."""
 

@@ -1,15 +1,17 @@
 """The SNR of every pair of beams at every step, which the `replay` backend plays back."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
+from testbed.core.array_config import Array
 from testbed.core.config import Bench
 from testbed.core.interfaces import Real
 from testbed.phy.arrays import Geometry
+from testbed.phy.beam_gains import WeightGains
 from testbed.phy.budget import noise_dbm
 from testbed.phy.codebook import Codebook
 from testbed.sim.scene import Paths, Scene
@@ -32,8 +34,16 @@ def episodes_from(cuts: Sequence[int], steps: int) -> list[range]:
     return [range(start, end) for start, end in pairwise(sorted(edges))]
 
 
+def _gains_of(array: Array, carrier_hz: float) -> Callable[[Real, Real], Real]:
+    """Give the function for the gains of all of an array's beams, with any wide ones."""
+    codebook = Codebook.of(array, carrier_hz)
+    if array.patterns:
+        return codebook.gains
+    return WeightGains(Geometry.of(array, carrier_hz), codebook.weights).towards
+
+
 class SceneMaps:
-    """Maps computed from a scene, for ideal arrays.
+    """Maps computed from a scene, for ideal arrays or for the `patterns` that they are given.
 
     The paths add in power, as they do when the bandwidth resolves them.
     """
@@ -51,10 +61,7 @@ class SceneMaps:
         self._budget_db = sim.full_power_dbm + bench.bs.tx_gain_db
         self._budget_db -= noise_dbm(sim.bandwidth_hz, sim.noise_figure_db)
         carrier_hz = bench.signal.carrier_hz
-        self._ends = [
-            (Geometry.of(each, carrier_hz), Codebook.of(each, carrier_hz).weights)
-            for each in (bench.bs.array, bench.ms.array)
-        ]
+        self._ends = [_gains_of(each, carrier_hz) for each in (bench.bs.array, bench.ms.array)]
         self._paths: Paths | None = None
         self._angles = b""
         self._gains: list[Real] = []
@@ -70,10 +77,8 @@ class SceneMaps:
         if (now := b"".join(each[row].tobytes() for end in angles for each in end)) != self._angles:
             self._angles = now
             self._gains = [
-                np.abs(weights @ geometry.response(azimuth[row], elevation[row]).T) ** 2
-                for (geometry, weights), (azimuth, elevation) in zip(
-                    self._ends, angles, strict=True
-                )
+                gains(azimuth[row], elevation[row])
+                for gains, (azimuth, elevation) in zip(self._ends, angles, strict=True)
             ]
         (bs, ms), power = self._gains, (np.abs(paths.gain[row]) ** 2).astype(np.float32)
         return 10 * np.log10((bs * power) @ ms.T + 1e-30) + self._budget_db

@@ -21,8 +21,11 @@ HOOKS = "reset", "observe", "upkeep", "anticipate", "partner", "search", "train"
 ALLOWED = (
     "testbed.core.readings.",
     "testbed.core.experiment_config.Experiment",
+    "testbed.phy.arrays.Geometry",
+    "testbed.phy.beam_gains.",
     "testbed.phy.codebook.Codebook",
     "testbed.phy.layout.",
+    "testbed.phy.patterns.",
     "testbed.predictor.",
     "testbed.recovery.context.",
     "testbed.recovery.learner.",

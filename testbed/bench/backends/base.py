@@ -126,7 +126,7 @@ class Backend(ABC):
         if "cascaded" in (self.bench.bs.array.codebook, self.bench.ms.array.codebook):
             return None
         if not self.bench.bs.array.has_even_beams:
-            return "it needs wide beams, and a codebook from a grid or a file has none"
+            return "it needs wide beams, and a codebook from a grid, a file or patterns has none"
         return 'it needs wide beams, so set bs.array.codebook to "cascaded"'
 
     def survey(self, node: Node) -> dict[str, object]:

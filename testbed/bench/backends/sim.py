@@ -7,13 +7,20 @@ from typing_extensions import override
 
 from testbed.bench.backends.radios import Rig
 from testbed.bench.backends.scene import SceneBackend
+from testbed.core.board_config import NODES, Node
 from testbed.core.devices import Positioner
 from testbed.link.keys import Keys
 from testbed.link.server import Server
 from testbed.nodes.base_station import BaseStation
 from testbed.nodes.digital import DigitalArray
 from testbed.phy import ssb
-from testbed.sim.devices import SimArray, SimPositioner, SimReceiver, SimTransmitter
+from testbed.sim.devices import (
+    SimArray,
+    SimPatternArray,
+    SimPositioner,
+    SimReceiver,
+    SimTransmitter,
+)
 
 
 class SimBackend(SceneBackend):
@@ -25,8 +32,8 @@ class SimBackend(SceneBackend):
         from testbed.sim.scene import Stream, generator
 
         bench = self.bench
-        air = Air(bench, self.world)
-        array = SimArray(bench.ms.array, bench.sim)
+        air = Air(bench, self.world, [node for node in NODES if self._has_patterns(node)])
+        array = self._array("ms")
         noise = generator(bench.seed, Stream.NOISE)
         radio = SimReceiver(air, array, self.clock, bench.sim.switch_s, noise)
         positioners: dict[str, Positioner] = {
@@ -56,6 +63,14 @@ class SimBackend(SceneBackend):
             return BaseStation(
                 bench, digital, self.calibrated("bs", radio, digital)
             ), radio.emission
-        array = SimArray(bench.bs.array, bench.sim)
+        array = self._array("bs")
         radio = SimTransmitter(array, ssb.burst(bench.signal.cell_id))
         return BaseStation(bench, radio, self.calibrated("bs", radio, array)), radio.emission
+
+    def _has_patterns(self, node: Node) -> bool:
+        station = self.bench.station(node)
+        return bool(station.array.patterns) and not station.is_digital
+
+    def _array(self, node: Node) -> SimArray:
+        kind = SimPatternArray if self._has_patterns(node) else SimArray
+        return kind(self.bench.station(node).array, self.bench.sim)
