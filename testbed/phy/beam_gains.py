@@ -17,6 +17,7 @@ _FAN_WIDTH_DEG = 60  # along an axis on which the beams are not spread
 _WIDEST_GAP_DEG = 30  # that is bridged, unless the measurements are all further apart
 _FADE_DEG = 10  # beyond the measured azimuths, down to the side lobes' level
 _FRONT_PREFERENCE_DB = 1
+_SMOOTHING_CELLS = 2 * AZIMUTHS / 360  # 2 degrees
 
 
 class BeamGains(Protocol):
@@ -130,9 +131,14 @@ class MeasuredGains:
 
         Of lobes that are nearly equal, the one towards `facing_deg` is taken.
         """
+        from scipy.ndimage import gaussian_filter1d  # slow to import, and seldom needed
+
         front = np.cos(np.radians(_AZIMUTH_DEG - (facing_deg or 0))) * (facing_deg is not None)
         directions = []
-        for beam in self.gain_db:
+        for measured_db in self.gain_db:
+            # Smoothed, so that one reading's noise does not pass for a lobe.
+            power = 10 ** (measured_db / 10)
+            beam = 10 * np.log10(gaussian_filter1d(power, _SMOOTHING_CELLS, mode="wrap"))
             top = (beam + _FRONT_PREFERENCE_DB / 2 * front).argmax()
             row, column = map(int, np.unravel_index(top, beam.shape))
             centred = np.roll(beam[row], AZIMUTHS // 2 - column)

@@ -111,7 +111,7 @@ def test_a_run_outlives_its_codebook_file_and_its_model_needs_the_same_beams(tmp
     with pytest.raises(testbed.InputError, match=r"ms_codebook .* another codebook"):
         testbed.run(other, schemes="lstm", model=model, out=tmp_path / "refused")
     for command in (testbed.run, testbed.compare):
-        with pytest.raises(testbed.InputError, match="a grid or a file has none"):
+        with pytest.raises(testbed.InputError, match="a file or patterns has none"):
             command(bench, schemes="iterative", out=tmp_path / "refused")
 
 
