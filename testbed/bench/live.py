@@ -305,7 +305,7 @@ class LiveBench:
                     session.journal.result["schemes"] = backend.scores(self._all_holds)
         if "rail" in session.positioners:
             self.move("rail", 0)
-        return scores.schemes()[lineup.entrants[0].label]
+        return scores.schemes(backend.known())[lineup.entrants[0].label]
 
     @cached_property
     def experiment(self) -> "LinkExperiment":

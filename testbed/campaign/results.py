@@ -29,9 +29,15 @@ _SCHEME_SCORES = (
     "events",
     "mean_probes",
     "first_probe_rate",
+    "avoidable_outage",
+    "search_probes",
+    "moves",
+    "probing_overhead",
 )
 _ANY = (-math.inf, math.inf)
-_POSSIBLE = dict.fromkeys(("first_probe_rate", "outage"), (0.0, 1.0))
+_POSSIBLE = dict.fromkeys(
+    ("first_probe_rate", "outage", "avoidable_outage", "probing_overhead"), (0.0, 1.0)
+)
 _POSSIBLE |= {"mean_probes": (1.0, math.inf), "best_snr_db": _ANY}
 
 
@@ -85,7 +91,11 @@ class Campaign:
                 manifest, result = run.manifest, run.manifest.result
                 labels = point | {"backend": manifest.backend, "origin": manifest.origin}
                 for scheme, score in (run.scores() if "schemes" in result else {}).items():
-                    yield name, labels | {"scheme": scheme}, {k: score[k] for k in _SCHEME_SCORES}
+                    yield (
+                        name,
+                        labels | {"scheme": scheme},
+                        {k: score.get(k) for k in _SCHEME_SCORES},
+                    )
                 if manifest.command == "sweep":
                     best_db = result["best"] and result["best"]["snr_db"]
                     yield name, labels, {"best_snr_db": best_db, "detected": result["detected"]}

@@ -228,6 +228,9 @@ class Timed(_Event):
     switching_s: float
     capture_s: float
     first_candidate_s: float | None  # until both ends had acknowledged it
+    # The probes after the first, and the part of `decision_s` that chose them; 0 in older runs.
+    later_probes: int = 0
+    later_decision_s: float = 0
 
     @property
     def wall_s(self) -> float:

@@ -167,7 +167,7 @@ class LinkHolder:
         if found:
             watch.lap("decision")
             prober.serve(found.pair)
-            timed = watch.timed(time_s)
+            timed = watch.timed(time_s, spent.probes)
             outcome, found = _judge(outcome, found, meter.read(failed, "check"), usable_db)
         if prober.interruptions > interruptions or failing.status in SPOILT:
             outcome = "fault"

@@ -23,7 +23,8 @@ class Timings:
             self._rows = self._schemes.setdefault(event.scheme, array("f"))
         elif isinstance(event, Timed) and self._rows is not None:
             stages_s = (getattr(event, stage) for stage in STAGES)
-            self._rows.extend([event.wall_s, event.first_candidate_s or 0, *stages_s])
+            later = event.later_probes, event.later_decision_s
+            self._rows.extend([event.wall_s, event.first_candidate_s or 0, *later, *stages_s])
 
     def schemes(self) -> dict[str, dict[str, Any]]:
         """Return each scheme's mean time for each stage, and percentiles of the whole."""
@@ -31,10 +32,13 @@ class Timings:
 
 
 def _summary(rows: "array[float]") -> dict[str, Any]:
-    wall_s, first_s, *stages_s = np.array(rows, float).reshape(-1, 2 + len(STAGES)).T
+    wall_s, first_s, later, later_s, *stages_s = (
+        np.array(rows, float).reshape(-1, 4 + len(STAGES)).T
+    )
     return {
         "mean_wall_s": wall_s.mean().item(),
         "p95_wall_s": np.percentile(wall_s, 95).item(),
         "median_first_candidate_s": np.median(first_s).item(),
         **{stage: each.mean().item() for stage, each in zip(STAGES, stages_s, strict=True)},
+        **({"later_decision_s": (later_s.sum() / later.sum()).item()} if later.any() else {}),
     }

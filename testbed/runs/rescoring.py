@@ -110,5 +110,8 @@ class Rescoring:
         left = (1 - outage) / (1 - stored["outage"]) if outage < 1 else 0
         means = {"outage": outage, "mean_se": stored["mean_se"] * left}
         means |= {"background_probes_per_s": per_s} | {key: stored[key] for key in _FROM_READINGS}
+        if (overhead := score["probing_overhead"]) is not None:
+            means["probing_overhead"] = overhead + per_s * self._probe_s
+        means["trigger_to_link_s"] = None  # its searches took no time
         kept = {key: each for key, each in score["intervals"].items() if key not in means}
         return score | means | {"probe_s": self._probe_s, "intervals": kept}

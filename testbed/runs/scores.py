@@ -2,9 +2,10 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from testbed.core.events import (
     PhaseStarted,
     Probes,
     Resolved,
+    Triggered,
 )
 from testbed.core.experiment_config import TriggerConfig
 from testbed.core.interfaces import Real
@@ -35,7 +37,18 @@ _OVER_RECOVERIES = (
     "mean_air_s",
     "energy_j",
 )
+_SHARES_OF_TIME = ("outage", "avoidable_outage", "probing_overhead")
+_INSTANT_S = 1e-4
 Score = dict[str, Any]
+
+
+class Known(NamedTuple):
+    """What a backend knows that a run's events do not say."""
+
+    pathless_s: Callable[[float, float], float]
+    """Gives the time between two in the scene in which no pair is usable."""
+    probe_s: float | None = None
+    """The time that every charged probe takes, if it is always the same."""
 
 
 class Tally:
@@ -46,6 +59,8 @@ class Tally:
         self.resolved: list[Resolved] = []
         self._power_w = power_w
         self._resolved_at_s = array("d")
+        self._triggered_s = array("d")  # in the scene, for each of `resolved`
+        self._last_trigger_s = 0.0
         # For each purpose: the scored time and the probes of each pause.
         self._pauses = {purpose: (array("d"), array("d")) for purpose in ("upkeep", "search")}
         self._model_changes = Counter[str]()
@@ -61,8 +76,11 @@ class Tally:
                 if event.purpose == "sweep":
                     self._swept += len(event.ms) - 1
                     self._sweeping_s += event.time_s[-1] - event.time_s[0]
+            case Triggered():
+                self._last_trigger_s = event.time_s
             case Resolved():
                 self.resolved.append(event)
+                self._triggered_s.append(self._last_trigger_s)
                 self._resolved_at_s.append(self.service.scored_s)
                 if event.probing_s is not None and event.outcome != "fault":
                     self._timed_probes += event.probes
@@ -83,16 +101,20 @@ class Tally:
             return self._probing_s / self._timed_probes
         return self._sweeping_s / self._swept if self._swept else None
 
-    def means(self) -> Score:
+    def means(self, known: Known | None = None) -> Score:
         """Return the scores so far, without their intervals."""
-        parts = self.parts(1)
+        parts = self.parts(1, known)
         outages_s = self.service.outages_s
         probes = [each.probes for each in self.resolved if each.outcome == "recovered"]
         outcomes = Counter(each.outcome for each in self.resolved)
-        means = {name: ratio(each) for name, each in parts.items()} | {"triggers": outcomes.total()}
+        means = {name: ratio(each) for name, each in parts.items()}
+        means["triggers"] = outcomes.total()
+        means["search_probes"] = sum(each.probes for each in self.resolved)
+        means["moves"] = len(self.service.moves_at_s)
         return {
             **{name: means.pop(name) for name in (*LEADING, "background_probes_per_s")},
-            "probe_s": self.probe_s,
+            "avoidable_outage": means.pop("avoidable_outage", None),
+            "probe_s": self._charged_s(known),
             "scored_s": self.service.scored_s,
             "outages": len(outages_s),
             "median_outage_s": _percentile(outages_s, 50),
@@ -107,9 +129,9 @@ class Tally:
             "total_probes": self._probes,
         }
 
-    def score(self) -> Score:
+    def score(self, known: Known | None = None) -> Score:
         """Return the scores, with an interval for each that has enough events."""
-        blocks = self.parts()
+        blocks = self.parts(known=known)
         found = dict[str, Interval | None]()
         for name, parts in blocks.items():
             events = blocks["mean_probes"][1] if name in _OVER_RECOVERIES else blocks["triggers"][0]
@@ -118,10 +140,12 @@ class Tally:
             if name == "first_probe_rate":
                 found[name] = intervals.share_interval(parts)
             else:
-                found[name] = intervals.interval(parts, 1 if name == "outage" else np.inf)
-        return self.means() | {"intervals": {name: each for name, each in found.items() if each}}
+                found[name] = intervals.interval(parts, 1 if name in _SHARES_OF_TIME else np.inf)
+        return self.means(known) | {
+            "intervals": {name: each for name, each in found.items() if each}
+        }
 
-    def parts(self, blocks: int | None = None) -> dict[str, Parts]:
+    def parts(self, blocks: int | None = None, known: Known | None = None) -> dict[str, Parts]:
         """Return each score's numerator and denominator in each block of time.
 
         Unless a number of `blocks` is given, the episodes are the blocks if there are enough of
@@ -150,12 +174,25 @@ class Tally:
         recovering = over_triggers(probes * is_recovery)
         upkeep, behind = (sums(*self._pauses[purpose]) for purpose in ("upkeep", "search"))
         air_s = sum(each.air_s for each in resolved) / (probes.sum() or 1)
-        return {
+        # A trigger that ends with a link is followed by a check of the failed pair.
+        checks = over_triggers([each.outcome != "unresolved" for each in resolved])
+        probing_s = (searched + checks + upkeep + behind) * (self._charged_s(known) or 0)
+        whole = length_s / (service.scored_s or 1)  # the denominator of a count
+        to_link_s, had_a_pair = map(over_triggers, self._times_to_link(known))
+        avoidable: dict[str, Parts] = {}
+        if known:
+            pathless_s = np.diff(service.pathless_at(edges_s, known.pathless_s))
+            avoidable["avoidable_outage"] = np.maximum(down_s - pathless_s, 0).round(9), length_s
+        return avoidable | {
             "outage": (down_s, length_s),
             "mean_se": (bits, length_s),
-            "triggers": (triggers, length_s / (service.scored_s or 1)),
+            "triggers": (triggers, whole),
             "probes_per_trigger": (searched, triggers),
             "background_probes_per_s": (upkeep + behind, length_s),
+            "search_probes": (searched, whole),
+            "moves": (sums(service.moves_at_s, np.ones(len(service.moves_at_s))), whole),
+            "probing_overhead": (probing_s, length_s),
+            "trigger_to_link_s": (to_link_s, had_a_pair),
             "probes_to_settle": (searched + behind, triggers),
             "mean_probes": (recovering, recoveries),
             "first_probe_rate": (over_triggers((probes == 1) * is_recovery), recoveries),
@@ -163,6 +200,19 @@ class Tally:
             "mean_air_s": (recovering * air_s, recoveries),
             "energy_j": ((recovering + upkeep) * air_s * self._power_w, recoveries),
         }
+
+    def _charged_s(self, known: Known | None) -> float | None:
+        return self.probe_s if known is None or known.probe_s is None else known.probe_s
+
+    def _times_to_link(self, known: Known | None) -> tuple[Real, Real]:
+        """Return how long each trigger took, and whether it counts: it had a pair to find."""
+        pathless_s = known.pathless_s if known else lambda start_s, end_s: 0.0
+        times_s, counts = np.zeros((2, len(self.resolved)))
+        for at, (start_s, end) in enumerate(zip(self._triggered_s, self.resolved, strict=True)):
+            if end.outcome != "fault" and not pathless_s(start_s, start_s + _INSTANT_S):
+                times_s[at] = max(end.time_s - start_s - pathless_s(start_s, end.time_s), 0)
+                counts[at] = 1
+        return times_s, counts
 
 
 class Scoreboard:
@@ -199,9 +249,9 @@ class Scoreboard:
         """Return the scores of Mode I."""
         return self.mode_one.score()
 
-    def schemes(self) -> dict[str, Score]:
+    def schemes(self, known: Known | None = None) -> dict[str, Score]:
         """Return each scheme's scores in Mode II."""
-        return {name: tally.score() for name, tally in self.tallies.items()}
+        return {name: tally.score(known) for name, tally in self.tallies.items()}
 
     def differences(self) -> list[dict[str, Any]]:
         """Return each scheme's leading scores minus each earlier scheme's, paired by block."""

@@ -1,7 +1,7 @@
 """Works out from a run's events how much data the link carried, and when it carried none."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -35,8 +35,12 @@ class Service:
     def __init__(self, trigger: TriggerConfig, monitor_s: float) -> None:
         self.episode_starts_s: list[float] = []
         self.outages_s = array("d")
+        self.moves_at_s = array("d")  # the scored times at which the pair changed with no trigger
         # Running totals at the end of each span of constant rate.
         self._scored_s, self._down_s, self._bits = (array("d", [0]) for _ in range(3))
+        # The spans with the link down: their places in those totals, and their times in the scene.
+        self._outage_spans = array("q")
+        self._outage_times_s = array("d"), array("d")
         self._trigger = trigger
         self._step_s = monitor_s
         self._is_open = False
@@ -53,6 +57,12 @@ class Service:
             np.interp(scored_s, self._scored_s, of) for of in (self._down_s, self._bits)
         )
         return down_s, bits
+
+    def pathless_at(self, scored_s: Real, pathless_s: Callable[[float, float], float]) -> Real:
+        """Return the seconds of outage with no usable pair, up to each of these times."""
+        spans_s = np.zeros(len(self._scored_s))
+        spans_s[self._outage_spans] = list(map(pathless_s, *self._outage_times_s))
+        return np.interp(scored_s, self._scored_s, spans_s.cumsum())
 
     def __call__(self, event: Event) -> None:
         """Apply the next event. Those outside an episode are ignored."""
@@ -102,6 +112,8 @@ class Service:
                 if self._is_opening:
                     self._span_start_s = event.time_s
                 self._close_span(event.time_s)
+                if self._is_up:
+                    self.moves_at_s.append(self.scored_s)
                 self._se = self._rate(event.snr_db)
                 self._is_up = True
                 self._is_opening = False
@@ -145,13 +157,16 @@ class Service:
         self._scored_s.append(self._scored_s[-1] + length_s)
         self._down_s.append(self._down_s[-1] + length_s - up_s)
         self._bits.append(self._bits[-1] + self._se * up_s)
-        self._span_start_s = end_s
         self._paused_s = self._paused_s - paused_s
         if not self._se:
+            self._outage_spans.append(len(self._scored_s) - 1)
+            self._outage_times_s[0].append(self._span_start_s)
+            self._outage_times_s[1].append(end_s)
             if not self._is_in_outage:
                 self.outages_s.append(0)
             self.outages_s[-1] += length_s
         self._is_in_outage = not self._se
+        self._span_start_s = end_s
 
     def _rate(self, snr_db: float | None) -> float:
         """Return the spectral efficiency of Eq. 9, or 0 if that is below the threshold."""

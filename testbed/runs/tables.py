@@ -99,7 +99,7 @@ def _faults(run: StoredRun) -> Iterator[Row]:
 def _scores(run: StoredRun) -> Iterator[Row]:
     for scheme, score in (run.scores() if _holds_links(run) else {}).items():
         numbers = {key: number(each) for key, each in score.items() if not isinstance(each, dict)}
-        for key in LEADING:
+        for key in (*LEADING, "avoidable_outage"):
             numbers[f"{key}_low"], numbers[f"{key}_high"] = score["intervals"].get(
                 key, _NO_INTERVAL
             )

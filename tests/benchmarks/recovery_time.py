@@ -14,7 +14,6 @@ from testbed.core.bench_file import change_bench
 from testbed.core.events import Timed
 from testbed.core.outbox import Outbox
 from testbed.phy.layout import Layout
-from testbed.predictor.setup import Setup
 from testbed.recovery.loop import LinkHolder
 from testbed.report.score_tables import LEADING
 from testbed.runs.scores import Scoreboard
@@ -27,12 +26,12 @@ from tests.boards import SERIAL
 def on_the_usual_loop(bench, name, model):
     backend, tally, events = backend_of(bench), Scoreboard(bench).current, []
     learn_s, hold_s = backend.durations_s()
-    outbox, setup = Outbox(tally, events.append), Setup.of(bench, None)
+    outbox = Outbox(tally, events.append)
     (entrant,) = line_up(name, bench.experiment, "benchmark", "scheme", model=model).entrants
     with (
         testbed.EmulatedBoards(bench, backend.clock, backend.world) as boards,
         usual_loop(boards.bench, backend.clock, outbox) as loop,
-        SchemeFactory.of(bench, is_live=True).open(entrant, scratch(), setup, outbox) as scheme,
+        SchemeFactory.of(bench, is_live=True).open(entrant, lambda _: None, outbox) as scheme,
     ):
         holder = LinkHolder(bench, Layout.of(bench), loop, scheme, backend.clock, outbox)
         holder.hold(backend.begin_phase(learn_s, hold_s)[1])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # the BS's process and `off` start sooner without these
     from testbed.link.keys import Keys
     from testbed.link.server import Server
     from testbed.nodes.mobile import Mobile
-    from testbed.runs.scores import Score, Scoreboard
+    from testbed.runs.scores import Known, Score, Scoreboard
 
 NEEDS_RADIOS = "it has only an SNR for each pair of beams, so use sim, emulated or hardware"
 # How long Mode I and Mode II last if neither the bench nor its scene says.
@@ -146,9 +146,13 @@ class Backend(ABC):
         remedy = "no radio can be one; use `testbed compare`"
         raise bad_value(self.bench.source, "--scheme", "oracle", remedy)
 
+    def known(self) -> "Known | None":
+        """Give what the scores may know beyond a run's events. In a real room that is nothing."""
+        return None
+
     def scores(self, board: "Scoreboard") -> dict[str, "Score"]:
         """Give each scheme's scores, with any that only this backend can know."""
-        return board.schemes()
+        return board.schemes(self.known())
 
     def refusal(self, remedy: str) -> InputError:
         """Make the error for something that this backend cannot do."""

@@ -11,6 +11,7 @@ from typing_extensions import override
 
 from testbed.bench.backends.base import NEEDS_RADIOS, Backend, OpenedBackend
 from testbed.bench.backends.replay_prober import Replay
+from testbed.bench.backends.replay_scores import Choices
 from testbed.bench.backends.replay_sources import Source, scene_source
 from testbed.core.board_config import Node
 from testbed.core.devices import Identity
@@ -28,8 +29,7 @@ from testbed.core.events import (
 )
 from testbed.core.outbox import Outbox
 from testbed.core.readings import Pair
-from testbed.runs.intervals import in_blocks, interval, is_enough, ratio
-from testbed.runs.scores import Score, Scoreboard
+from testbed.runs.scores import Known, Score, Scoreboard
 
 
 class ReplayBackend(Backend):
@@ -69,10 +69,10 @@ class ReplayBackend(Backend):
 
     @override
     def connect(self, stack: ExitStack, outbox: Outbox) -> OpenedBackend:
-        # By scheme: how far below the best pair it was at each step, and its recoveries' times.
-        self._shortfalls_db = defaultdict[str, list[float]](list)
-        self._walls_s = defaultdict[str, list[float]](list)
-        self._scheme = ""
+        truth, pairs = self.clock.truth, math.prod(self.bench.grid)
+        self._choices = defaultdict[str, Choices](lambda: Choices(truth, self._step_s, pairs))
+        self._scored: Choices | None = None  # those of the scheme that is being scored
+        self._first_step = 0  # of its episode
         self.clock.emit = outbox
         outbox.consumers.append(self._note)
         return OpenedBackend(self.clock, self.source.origin)
@@ -85,6 +85,7 @@ class ReplayBackend(Backend):
 
     @override
     def begin_phase(self, start_s: float, length_s: float) -> tuple[float, float]:
+        self._scored = None
         first = self._first_step_from(start_s)
         last = min(first + round(length_s / self._step_s), self.source.maps.episodes[-1].stop)
         return first * self._step_s, last * self._step_s
@@ -94,8 +95,9 @@ class ReplayBackend(Backend):
         first, last = (round(each / self._step_s) for each in (start_s, end_s))
         for episode in self.source.maps.episodes:
             if steps := range(max(episode.start, first), min(episode.stop, last)):
+                self._first_step = steps.start
                 yield self.clock.start(steps)
-                self._shortfalls_db[self._scheme] += self.clock.shortfall_db.values()
+                self._score_episode(steps.stop)
         self.clock.play_on(last)
 
     @override
@@ -132,23 +134,22 @@ class ReplayBackend(Backend):
         return self.clock.best_pair
 
     @override
+    def known(self) -> Known:
+        return Known(self.clock.truth.pathless_s, self.bench.sim.probe_s)
+
+    @override
     def scores(self, board: Scoreboard) -> dict[str, Score]:
-        scores = board.schemes()
+        scores = super().scores(board)
         for name, score in scores.items():
-            score["probe_s"] = self.bench.sim.probe_s
-            known = {"below_best_db": self._shortfalls_db[name], "mean_wall_s": self._walls_s[name]}
-            for key, values in known.items():
-                parts = in_blocks(values)
-                score[key] = ratio(parts)
-                has_intervals = "outage" in score["intervals"] and is_enough(parts[1])
-                if has_intervals and (ends := interval(parts)):
-                    score["intervals"][key] = ends
+            self._choices[name].add_to(score)
         return scores
 
     def ceiling_se(self) -> float:
         """Give what the best pair at every scored step would carry, with no probing."""
         scored = self.source.maps.episodes[self.source.learning :]
-        if not (ceiling_se := self.clock.ceiling_se(range(scored[0].start, scored[-1].stop))):
+        steps = range(scored[0].start, scored[-1].stop)
+        self.clock.truth.keep(steps)  # each scheme is about to play them
+        if not (ceiling_se := self.clock.truth.ceiling_se(steps)):
             raise InputError(
                 f"{self.bench.source}: no pair is usable at any scored step; check that a trace's "
                 "gain is an amplitude, not a power, or raise sim.full_power_dbm in a bench file"
@@ -157,12 +158,16 @@ class ReplayBackend(Backend):
 
     def _note(self, event: Event) -> None:
         if isinstance(event, PhaseStarted):
-            self._scheme = event.scheme if event.mode == 2 else ""
-        elif isinstance(event, Timed):
-            self._walls_s[self._scheme].append(event.wall_s)
+            self._scored = self._choices[event.scheme] if event.mode == 2 else None
         elif isinstance(event, PhaseEnded) and self.clock.is_held:  # a script's hold was cut short
-            self._shortfalls_db[self._scheme] += self.clock.shortfall_db.values()
-            self.clock.play_on(self._first_step_from(self.clock.now_s()))
+            self._score_episode(step := self._first_step_from(self.clock.now_s()))
+            self.clock.play_on(step)
+        elif self._scored:
+            self._scored(event)
+
+    def _score_episode(self, stop: int) -> None:
+        if self._scored:
+            self._scored.add_episode(range(self._first_step, stop), self.clock.shortfall_db)
 
     def _first_step_from(self, time_s: float) -> int:
         return math.ceil(time_s / self._step_s - 1e-6)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from testbed.bench.backends.truth import MOST_GAP_DB, Truth
 from testbed.core.config import Bench
 from testbed.core.devices import Identity
 from testbed.core.errors import TestbedError
 from testbed.core.events import Emit, Probes, Skipped, ignore
+from testbed.core.interfaces import Real
 from testbed.core.readings import Pair, Purpose, Reading
 from testbed.phy import ssb
-from testbed.phy.budget import required_snr_db, spectral_efficiency
+from testbed.phy.budget import required_snr_db
 from testbed.phy.burst_meter import CAPTURE
 from testbed.sim.estimates import Estimator
 from testbed.sim.snr_maps import SnrMaps
@@ -39,7 +41,7 @@ class Replay:
         self._probe_s = bench.sim.probe_s
         self._usable_db = required_snr_db(bench.trigger.threshold_se, bench.trigger.omega_db)
         self._capture_s = CAPTURE / ssb.sample_rate_hz(bench.signal.scs_hz)
-        self._best_db: dict[int, float] = {}
+        self.truth = Truth(bench, maps)
         self._time_s = 0.0
         self.play_on(0)
 
@@ -104,7 +106,7 @@ class Replay:
         took_s = 0 if self._is_opening or purpose == "monitor" else self._probe_s
         readings = []
         for pair in pairs:
-            readings.append(self._estimator.read(pair, self._time_s, self._levels_db.item(pair)))
+            readings.append(self._estimator.read(pair, self._time_s, self._true_db(pair)))
             if purpose == "monitor":
                 self.serve(pair)
             self.wait_until(self._time_s + took_s)
@@ -116,24 +118,23 @@ class Replay:
     def serve(self, pair: Pair) -> None:
         """Note that `pair` carries the link in this step."""
         if self._step < self._end:
-            shortfall_db = self._best_db[self._step] - self._levels_db.item(pair)
-            self.shortfall_db[self._step] = min(shortfall_db, 99)
+            shortfall_db = self._best_db - self._true_db(pair)
+            self.shortfall_db[self._step] = min(shortfall_db, MOST_GAP_DB)
 
     def best_pair(self) -> Pair:
         """Give the pair that is truly the strongest now."""
         return Pair(*divmod(int(self._narrow_db.argmax()), self.grid.ms_beams))
 
-    def ceiling_se(self, steps: range) -> float:
-        """Give what the best pair at each of these steps would carry, with no probing."""
-        trigger, total = self._bench.trigger, 0.0
-        for step in steps:
-            best_db = self._best_db[step] if step in self._best_db else self._load(step)
-            if best_db >= self._usable_db:
-                total += spectral_efficiency(best_db, trigger.omega_db, trigger.se_max)
-        return total / len(steps)
-
     def _load(self, step: int) -> float:
-        self._step, self._levels_db = step, self._maps.at(step)
-        self._narrow_db = self._levels_db[: self.grid.bs_beams, : self.grid.ms_beams]
-        self._best_db[step] = float(self._narrow_db.max())
-        return self._best_db[step]
+        self._step = self._loaded = step
+        self._narrow_db, self._best_db = self.truth.at(step)
+        self._all_db: Real | None = None
+        return self._best_db
+
+    def _true_db(self, pair: Pair) -> float:
+        try:
+            return self._narrow_db.item(pair)
+        except IndexError:  # a wide beam, which few schemes use
+            if self._all_db is None:
+                self._all_db = self._maps.at(self._loaded)
+            return self._all_db.item(pair)

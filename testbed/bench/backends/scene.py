@@ -12,7 +12,8 @@ from testbed.core.board_config import Node
 from testbed.core.errors import bad_value
 from testbed.sim.clock import SimClock
 
-if TYPE_CHECKING:  # the BS's process starts sooner without it
+if TYPE_CHECKING:  # the BS's process starts sooner without them
+    from testbed.runs.scores import Known
     from testbed.sim.world import World
 
 
@@ -72,6 +73,19 @@ class SceneBackend(RadioBackend):
             yield cut_s
             self.clock.wait_until(cut_s)
         yield from super().episodes(start_s, end_s)
+
+    @override
+    def known(self) -> "Known | None":
+        from testbed.bench.backends.truth import Truth
+        from testbed.runs.scores import Known
+        from testbed.sim.snr_maps import SceneMaps
+
+        if self.world.axes:  # the maps know nothing of where the motors have been
+            return None
+        played_s = min(self.clock.now_s() + self.bench.experiment.monitor_s, self.scene_end_s)
+        maps = SceneMaps(self.bench, self.world.scene, played_s)
+        # As for the readings, a step's map holds from half a step before it.
+        return Known(Truth(self.bench, maps, lead=0.5).pathless_s)
 
     @override
     def survey(self, node: Node) -> dict[str, object]:
