@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from testbed.bench.backends import backend_of
+from testbed.bench.limits import MAX_SWEEPS
 from testbed.bench.lineup import AskedSchemes
 from testbed.bench.models import model_paths
 from testbed.campaign.schemes import PlannedScheme, SchemePlanner
@@ -39,6 +40,7 @@ class CampaignFile(Section):
     seeds: tuple[Seed, ...] = Field((0, 1, 2, 3, 4), min_length=1)
     schemes: tuple[SchemeReference, ...] | None = Field(None, min_length=1)
     model: Path | list[Path] | None = None
+    sweeps: Annotated[int, Field(ge=0, le=MAX_SWEEPS, strict=True)] | None = None
     node: Annotated[Node, AnyCase] | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
@@ -68,8 +70,8 @@ class CampaignFile(Section):
                 raise refuse(f"{table}.seed", getattr(self, table)["seed"], "give it as seeds")
         if (self.command == "calibrate") != (self.node is not None):
             raise refuse("node", self.node, "calibrate needs bs or ms, and no other command does")
-        for field in ("schemes", "model"):
-            if getattr(self, field) and self.command not in ("run", "compare"):
+        for field in ("schemes", "model", "sweeps"):
+            if getattr(self, field) not in (None, []) and self.command not in ("run", "compare"):
                 raise refuse(field, str(getattr(self, field)), "only run and compare take it")
         if (count := len(self.seeds) * math.prod(map(len, self.grid.values()))) > MAX_TRIALS:
             raise refuse("grid", f"{count} trials", f"split it into campaigns of {MAX_TRIALS}")
@@ -112,8 +114,8 @@ def read_trials(file: Path, schemes: AskedSchemes | None = None) -> list[Trial]:
         raise bad_value(file, "command", plan.command, "only run and compare take schemes")
     listed = [anchored(name, file.parent) for name in plan.schemes or ()]
     planner = SchemePlanner(file, plan.command, schemes or listed, models)
-    given = {"schemes": planner.asked, "model": models, "node": plan.node}
-    options = {key: value for key, value in given.items() if value}
+    given = {"schemes": planner.asked, "model": models, "node": plan.node, "sweeps": plan.sweeps}
+    options = {key: value for key, value in given.items() if value not in (None, [])}
     digest_of = cache(_digest_of)
     trials: dict[str, Trial] = {}
     for values in product(*plan.grid.values()):
@@ -128,6 +130,8 @@ def read_trials(file: Path, schemes: AskedSchemes | None = None) -> list[Trial]:
         what.append(_without_paths(settings, bench))
         if holds_a_link:  # trials whose probes took no time are not resumed
             what.append(_SCORING)
+        if plan.sweeps is not None:
+            what.append({"sweeps": plan.sweeps})
         stem = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:12]
         for seed in plan.seeds:
             name, seeded = f"{stem}-{seed}", bench.model_copy(update={"seed": seed})

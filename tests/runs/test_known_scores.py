@@ -95,7 +95,9 @@ def test_keeping_the_maps_changes_no_result(tmp_path, monkeypatch):
 
 def test_a_simulated_run_knows_when_no_pair_was_usable_and_its_events_do_not(tmp_path):
     bench, board = scene(tmp_path, STORY), Scoreboard(scene(tmp_path, STORY))
-    score = testbed.run(bench, schemes=Other, out=tmp_path / "run", on_event=board)["schemes"]["Other"]
+    score = testbed.run(bench, schemes=Other, out=tmp_path / "run", on_event=board)["schemes"][
+        "Other"
+    ]
     pathless_s = (score["outage"] - score["avoidable_outage"]) * score["scored_s"]
     assert pathless_s == pytest.approx(0.5)
     assert score["triggers"] == 2
@@ -110,7 +112,9 @@ def test_the_command_prints_the_measures_and_takes_a_budget(tmp_path):
     done = cli_here(*arguments, "--budget", 5, "--out", "run", cwd=tmp_path)
     assert "Top-1 (%)" in done.stdout, done.stderr
     assert "Nothing was learnt beforehand" in done.stdout
-    assert 3 < testbed.open_run(tmp_path / "run").scores()["Watchful"]["background_probes_per_s"] <= 5
+    assert (
+        3 < testbed.open_run(tmp_path / "run").scores()["Watchful"]["background_probes_per_s"] <= 5
+    )
     for budget in "-1", "nan":
         done = cli_here(*arguments, "--budget", budget, cwd=tmp_path)
         assert (done.returncode, "compare: --budget is" in done.stderr) == (2, True), done.stderr
