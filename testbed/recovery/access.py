@@ -19,7 +19,8 @@ from testbed.recovery.path_model import (
 )
 
 _LOWEST_LEVEL_DB, _HIGHEST_LEVEL_DB = 3, 90
-_FOUND_BELOW = 0.04  # a path is found when its best pair is this unlikely to be still unread
+# A path is found when its best pair is unlikely to be unread, and all within 3 dB of that are read.
+_FOUND_BELOW, _CLOSE_REACH = 0.06, 0.05
 _FEWEST_READINGS_A_PATH = 4
 _MOST_PATHS = 4
 _WEIGHED_AT_ONCE = 6  # readings, which bounds the time of one call
@@ -130,7 +131,11 @@ class FirstAccess:
         ):
             return False
         is_unread = (self._untried > 0).take(self._ms.owners, 1).take(self._bs.owners, 0)
-        return bool((chances * is_unread).sum() < _FOUND_BELOW * chances.sum())
+        if (chances * is_unread).sum() > _FOUND_BELOW * chances.sum():
+            return False
+        bs_cell, ms_cell = divmod(int(chances.argmax()), chances.shape[1])
+        reach = np.outer(self._bs.reach[:, bs_cell], self._ms.reach[:, ms_cell])
+        return bool((reach * self._untried).max() < _CLOSE_REACH * reach.max())
 
     def _explain_away(self, cells: int) -> None:
         """Take a path as known, so that what it does not explain points to the next one."""

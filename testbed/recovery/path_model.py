@@ -19,13 +19,13 @@ NO_KNOWN_PATH_DB = -30
 _DEEPEST_DB = 24  # element errors fill a null that is deeper
 _LOSSES = 2 * _DEEPEST_DB + 1
 _VARIANCE_STEP_DB2, _VARIANCE_STEPS = 5, 4
-_SHARPNESS = 3
+_SHARPNESS = 4
 
 # How a reading scatters about what is expected, as scales of a logistic distribution.
 _LEAST_SCALE_DB = 1.2
 _KNOWN_PATH_SCALE_DB = 1.5
 _SCATTER_SCALE_DB = 2.5
-_SCATTER_DB = -32  # all weak paths together, relative to the strongest
+_SCATTER_DB = -36  # all weak paths together, relative to the strongest
 
 
 @dataclass(frozen=True, eq=False)
