@@ -15,9 +15,11 @@ from testbed.bench.session import Session
 from testbed.bench.turns import take_turns
 from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import PhaseStarted, ignore
+from testbed.core.seeds import scheme_rng
 from testbed.nodes.shared_settings import radio_settings
 from testbed.predictor.examples import Example, Examples
 from testbed.predictor.setup import Setup
+from testbed.recovery.access import FirstAccess
 from testbed.recovery.context import Model
 from testbed.recovery.loop import LinkHolder
 from testbed.recovery.scheme import Scheme
@@ -44,7 +46,8 @@ def check_schemes(backend: Backend, lineup: Lineup, sweeps: int | None = None) -
             raise bad_value(bench.source, "experiment.learn_s", bench.experiment.learn_s, remedy)
         if entrant.code.scheme is Oracle:
             backend.oracle()
-        if entrant.code.scheme.uses_wide_beams and (reason := backend.why_no_wide_beams()):
+        is_wide = entrant.code.scheme.names_wide_beams(entrant.options)
+        if is_wide and (reason := backend.why_no_wide_beams()):
             raise bad_value(bench.source, "the scheme", entrant.label, reason)
         if entrant.model:
             SchemeFactory.of(bench).try_out(entrant)
@@ -266,7 +269,16 @@ class LinkExperiment:
         link_clock = Shuttle(rail, session, clock) if rail else clock
         layout = self._factory.layout
         holder = LinkHolder(
-            bench, layout, prober, scheme, link_clock, session.emit, prober.watch, mode
+            bench,
+            layout,
+            prober,
+            scheme,
+            link_clock,
+            session.emit,
+            prober.watch,
+            mode,
+            access=partial(FirstAccess, self._factory.codebooks, scheme_rng(bench.seed)),
+            is_sweep_free=not backend.has_radios,
         )
         for episode_end_s in backend.episodes(start_s, end_s):
             # A real sweep can take seconds, which must not come out of a short turn.

@@ -51,7 +51,7 @@ class SchemeFactory:
     ) -> Context:
         """Build a context that shares nothing with the loop, or with any other scheme."""
         codebooks = self.codebooks
-        if not scheme.uses_wide_beams:  # so that a scheme sees the same beams live and replayed
+        if not scheme.names_wide_beams(options):  # so it sees the same beams live and replayed
             codebooks = Codebooks(*map(_serving_beams, codebooks))
         layout = copy.copy(self.layout)
         pairs = {id(layout.pairs): list(layout.pairs)}  # a pair cannot change, and is slow to copy

@@ -96,7 +96,8 @@ class SchemeContract:
     def _bench(self, arrays: str) -> Bench:
         profile, changes = _BENCHES[arrays]
         bench = load_bench(profile, changes | _QUICK)
-        if self._entrant(bench).code.scheme.uses_wide_beams:
+        entrant = self._entrant(bench)
+        if entrant.code.scheme.names_wide_beams(entrant.options):
             wide = "ms" if bench.ms.array.has_even_beams else "bs"
             return load_bench(profile, changes | _QUICK | {f"{wide}.array.codebook": "cascaded"})
         return bench

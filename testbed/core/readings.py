@@ -11,7 +11,7 @@ Status = Literal[
 SOUND: tuple[Status, ...] = ("detected", "not_detected")
 # Readings that say what is wrong with the bench. They are never blockage, and never learnt from.
 SPOILT: tuple[Status, ...] = ("damaged", "other_cell", "interference", "dead_feed")
-Purpose = Literal["sweep", "monitor", "search", "look_back", "check", "upkeep", "script"]
+Purpose = Literal["sweep", "access", "monitor", "search", "look_back", "check", "upkeep", "script"]
 # Stands for the beam of a node that was given weights or an angle, and so is on no stored beam.
 NO_BEAM = -1
 

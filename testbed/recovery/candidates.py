@@ -2,10 +2,11 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from testbed.core.readings import Pair, Reading
 from testbed.phy.layout import Layout
+from testbed.recovery.access_probes import NewAccess, access_pairs, usual_probes
 from testbed.recovery.scheme import Scheme
 
 _FEWEST_TRIES = 32  # that a scheme gets before a survey takes over
@@ -17,12 +18,14 @@ class Candidates:
 
     A survey reads the coarse pairs and climbs from the strongest. It shows whether any pair is
     usable for about a third of a sweep, so a scheme is given as many tries as the coarse pairs.
+    In an outage, `access` goes ahead of each survey, because it finds a strong pair far sooner.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, access: NewAccess | None = None) -> None:
         self.latest: dict[Pair, Reading] = {}
         self._coarse_count = layout.coarse_count
         self._layout = layout
+        self._access = access
         self._surveys = 0
         self._misses: list[Reading] = []
         self._batches: Iterator[Sequence[Pair]] = iter(())
@@ -34,7 +37,7 @@ class Candidates:
     def survey_again(self) -> None:
         """Forget the readings so far, which are out of date, and start a new survey."""
         self.latest = {}
-        self._batches = self._survey()
+        self._batches = chain(self._first_access(), self._survey())
 
     def next_batch(self) -> Sequence[Pair]:
         """Return the next pairs, or none at the end. Give their readings to `missed` afterwards."""
@@ -62,6 +65,13 @@ class Candidates:
             if len(self._misses) >= max(self._coarse_count, _FEWEST_TRIES):
                 break
         yield from self._survey()
+
+    def _first_access(self) -> Iterator[Sequence[Pair]]:
+        count = usual_probes(self._layout)
+        if self._access and count < self._coarse_count:  # on a small grid the survey is as quick
+            self._misses = []
+            for pair in islice(access_pairs(self._access(), self._misses), count):
+                yield [pair]
 
     def _survey(self) -> Iterator[Sequence[Pair]]:
         self._misses = []  # the scheme's list stays as the scheme left it

@@ -90,12 +90,11 @@ def guarded(
     limit_s = context.experiment.scheme_timeout_s
     rows = Grid(*(len(codebook.weights) for codebook in context.codebooks))
     grid = context.grid
+    searchable = rows if code.scheme.names_wide_beams(context.options) else grid
     scheme = create(code, context)
     remedy = "if it needs longer, raise experiment.scheme_timeout_s"
     with reporting_to(emit), _calls(code, limit_s, remedy) as calls:
-        yield Guard(
-            scheme, context, calls, grid, rows if scheme.uses_wide_beams else grid, has_lists
-        )
+        yield Guard(scheme, context, calls, grid, searchable, has_lists)
 
 
 class Guard(Scheme):

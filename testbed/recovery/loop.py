@@ -20,6 +20,7 @@ from testbed.core.outbox import Outbox
 from testbed.core.readings import SPOILT, Pair, Reading, strongest
 from testbed.core.stopwatch import Stopwatch
 from testbed.phy.layout import Layout
+from testbed.recovery.access_probes import NewAccess, find_bs
 from testbed.recovery.background import Background
 from testbed.recovery.candidates import Candidates
 from testbed.recovery.improvement import Improvement
@@ -33,7 +34,11 @@ _JOURNALLED_CHANGE_DB = 0.05  # of the threshold
 
 
 class LinkHolder:
-    """Holds a link with one scheme. It alone measures, and chooses the pair that serves."""
+    """Holds a link with one scheme. It alone measures, and chooses the pair that serves.
+
+    In Mode II, `access` makes the first access that ends an outage. It also opens the episodes of
+    a scheme that needs no sweep, unless the opening sweep is free, as it is in a replay.
+    """
 
     def __init__(
         self,
@@ -45,6 +50,9 @@ class LinkHolder:
         outbox: Outbox,
         watch: Stopwatch | None = None,
         mode: Literal[1, 2] = 2,
+        *,
+        access: NewAccess | None = None,
+        is_sweep_free: bool = False,
     ) -> None:
         self._timing = bench.experiment
         self._trigger = Trigger(bench.trigger)
@@ -52,6 +60,8 @@ class LinkHolder:
         budget = self._timing.background_probes_per_s if mode == 2 else 0
         improves_itself = scheme.improves_itself and budget != 0
         self._improves = mode == 2 and bench.trigger.drop_db is not None and not improves_itself
+        self._access = access if mode == 2 else None
+        self._opening_access = None if scheme.needs_sweep or is_sweep_free else self._access
         self._layout = layout
         self._prober = prober
         self._scheme = scheme
@@ -66,7 +76,7 @@ class LinkHolder:
         self._journalled_db = math.inf
 
     def hold(self, end_s: float, *, add_sweep_time: bool = False) -> None:
-        """Run one episode: find the BS with a sweep, and keep a link until `end_s`."""
+        """Run one episode: find the BS, and keep a link until `end_s`."""
         meter, started_s = self._meter, self._clock.now_s()
         self._emit(EpisodeStarted(time_s=started_s))
         self._background.start()
@@ -74,33 +84,39 @@ class LinkHolder:
         self._improvement = Improvement(meter, self._timing) if self._improves else None
         self._journalled_db = math.inf
         meter.partner = None
-        sweep = self._sweep()
+        opening = self._open()
         meter.end_s = end_s + add_sweep_time * (self._clock.now_s() - started_s)
-        serving = self._start_from(sweep)
+        serving = self._start_from(opening)
         self._background.start()
         while serving and self._next_tick(serving):
             serving = self._step(serving)
         self._watch.stop()
         self._emit(EpisodeEnded(time_s=meter.end_s))
 
-    def _sweep(self) -> list[Reading]:
+    def _open(self) -> list[Reading]:
+        """Take the readings from which the first pair is chosen, and show them to the scheme."""
+        if access := self._opening_access:
+            readings = find_bs(access(), self._meter, self._layout, self._trigger.workable_db)
+            self._background.update()
+            self._scheme.observe(readings.copy(), "access")
+            return readings
         self._meter.announce_sweep(len(self._layout.pairs))
         readings = self._meter.probe(self._layout.pairs, "sweep")
         self._scheme.observe(readings.copy(), "sweep")
         return readings
 
-    def _start_from(self, sweep: list[Reading]) -> Pair | None:
+    def _start_from(self, opening: list[Reading]) -> Pair | None:
         """Serve on the best pair, however weak. From here on the scheme pays for a better one.
 
-        A sweep that heard nothing, or was partly deaf, is made again once some pair works.
+        An opening that heard nothing, or was partly deaf, is made again once some pair works.
         """
-        best = strongest(sweep)
-        if not best.is_heard or any(each.status in _DEAF_STATUSES for each in sweep):
+        best = strongest(opening)
+        if not best.is_heard or any(each.status in _DEAF_STATUSES for each in opening):
             rescue = self._waiting(None)
-            rescue.candidates.note(sweep)
+            rescue.candidates.note(opening)
             if (found := rescue.wait(self._timing)) is None:
                 return None
-            best = strongest([found, *self._sweep()])
+            best = strongest([found, *self._open()])
         return self._establish(best)
 
     def _step(self, serving: Pair) -> Pair | None:
@@ -157,8 +173,9 @@ class LinkHolder:
                 workable_db=trigger.workable_db,
             )
         )
-        rescue = Rescue(meter, Candidates(self._layout), failing, usable_db, trigger.workable_db)
-        rescue.candidates.ask(self._scheme, failed, usable_db)
+        candidates = Candidates(self._layout, self._access)
+        rescue = Rescue(meter, candidates, failing, usable_db, trigger.workable_db)
+        candidates.ask(self._scheme, failed, usable_db)
         outcome: Outcome = "recovered"
         if (found := rescue.search()) is None:
             found = rescue.wait(self._timing)
@@ -207,7 +224,8 @@ class LinkHolder:
 
     def _waiting(self, last: Reading | None) -> Rescue:
         workable_db = self._trigger.workable_db
-        return Rescue(self._meter, Candidates(self._layout), last, workable_db, workable_db)
+        candidates = Candidates(self._layout, self._access)
+        return Rescue(self._meter, candidates, last, workable_db, workable_db)
 
     def _establish(self, found: Reading) -> Pair:
         self._prober.serve(found.pair)

@@ -43,6 +43,11 @@ class Scheme:
             scheme.load(context.model)
         return scheme
 
+    @classmethod
+    def names_wide_beams(cls, options: Mapping[str, Any]) -> bool:
+        """Return `uses_wide_beams`. Override this if the answer depends on the options."""
+        return cls.uses_wide_beams
+
     def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
         """Yield lists of pairs to probe, now that the pair `failed` no longer carries the link.
 
@@ -57,12 +62,12 @@ class Scheme:
     def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
         """Receive readings taken outside a search.
 
-        `purpose` is "sweep" for an episode's opening sweep, "monitor" for the serving pair,
-        "upkeep" for the scheme's background probes, and "search" for the pair that recovered.
+        `purpose` is "sweep" or "access" for an episode's opening, "monitor" for the serving pair,
+        "upkeep" for what `upkeep` and `partner` named, and "search" for the pair that recovered.
         """
 
     def upkeep(self) -> Sequence[Pair]:
-        """Return background probes to take after a good reading. No data flows during them."""
+        """Return probes to take after a good reading. They are charged, but have no budget."""
         return ()
 
     def look_around(self, serving: Reading, readings: Sequence[Reading]) -> Batches:

@@ -27,9 +27,9 @@ from testbed.phy.budget import spectral_efficiency
 class Service:
     """An event consumer that follows one scheme's data rate and outages over time.
 
-    Episodes are laid end to end, without their opening sweeps, on an axis of scored time. A reading
-    of the serving pair holds from half a monitoring step before it until half a step before the
-    next. So a trigger finds the link already down for half a step.
+    Episodes are laid end to end, without the probes that open them, on an axis of scored time. A
+    reading of the serving pair holds from half a monitoring step before it until half a step
+    before the next. So a trigger finds the link already down for half a step.
     """
 
     def __init__(self, trigger: TriggerConfig, monitor_s: float) -> None:
@@ -90,7 +90,7 @@ class Service:
 
     def _follow(self, event: Event) -> None:
         match event:
-            case Probes(purpose="sweep") if self._is_opening:
+            case Probes(purpose="sweep" | "access") if self._is_opening:
                 self._span_start_s = self._latest_s = self._read_s = event.time_s[-1]
             case Probes():
                 self._is_opening = False

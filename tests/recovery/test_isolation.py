@@ -17,6 +17,7 @@ from tests.recovery.own import outcome, quick_bench
 
 SEED = 3_141_592_653
 HOOKS = "reset", "observe", "upkeep", "anticipate", "partner", "search", "train", "load"
+HOOKS += "look_around", "prefer"
 # Everything else of the testbed's is forbidden, so a new class must be added here on purpose.
 ALLOWED = (
     "testbed.core.readings.",
@@ -26,7 +27,9 @@ ALLOWED = (
     "testbed.phy.codebook.Codebook",
     "testbed.phy.layout.",
     "testbed.phy.patterns.",
+    "testbed.phy.patterns.Patterns",
     "testbed.predictor.",
+    "testbed.recovery.access.FirstAccess",
     "testbed.recovery.context.",
     "testbed.recovery.learner.",
     "testbed.recovery.schemes.",

@@ -12,6 +12,7 @@ class Adjacent(Scheme):
     """Works outward from the failed pair, and takes the first usable one."""
 
     defaults = {}
+    needs_sweep = False
 
     @override
     def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:

@@ -17,6 +17,7 @@ class Exhaustive(Scheme):
     """
 
     defaults = {}
+    needs_sweep = False
 
     def __init__(self) -> None:
         self._sweeps = 0

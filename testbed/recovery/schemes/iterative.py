@@ -17,6 +17,7 @@ class Iterative(Scheme):
     """Descends a cascaded codebook. It splits the most promising sector, so it backtracks."""
 
     defaults = {}
+    needs_sweep = False
     uses_wide_beams = True
 
     def __init__(self) -> None:

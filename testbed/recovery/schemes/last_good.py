@@ -14,6 +14,7 @@ class LastGood(Scheme):
     """Tries the pairs that served most recently, and then works outward from the failed one."""
 
     defaults = {}
+    needs_sweep = False
 
     def __init__(self) -> None:
         self._served: list[Pair] = []

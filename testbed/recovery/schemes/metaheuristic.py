@@ -16,6 +16,7 @@ class Metaheuristic(Scheme):
     """Direct search: climb from the failed pair, then from the best of some scattered probes."""
 
     defaults = {}
+    needs_sweep = False
 
     @override
     def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:

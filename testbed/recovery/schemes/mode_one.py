@@ -21,6 +21,7 @@ class ModeOneSweep(Exhaustive):
     """
 
     defaults = {"probe_s": 0.0}
+    needs_sweep = True
 
     def __init__(self) -> None:
         super().__init__()

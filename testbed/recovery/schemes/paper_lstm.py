@@ -20,6 +20,7 @@ class PaperLstm(WithHistory):
     """Probes the pair that the paper's network names. The paper stops there; this goes outward."""
 
     defaults = {}
+    needs_sweep = False
 
     def __init__(self) -> None:
         super().__init__()

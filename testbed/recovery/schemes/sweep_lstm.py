@@ -49,6 +49,7 @@ class SweepLstm(WithHistory):
     """
 
     defaults = {"steps": None}
+    needs_sweep = False
 
     def __init__(self) -> None:
         super().__init__()

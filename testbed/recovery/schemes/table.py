@@ -17,6 +17,7 @@ class LookupTable(Scheme):
     """Ranks pairs by how often they were usable in Mode I when a nearby pair had failed."""
 
     defaults = {}
+    needs_sweep = False
 
     @override
     def train(self, examples: ExampleSet) -> Model:
