@@ -6,7 +6,7 @@ class TestRaster(SchemeContract):
     scheme = "mine.py:Raster"
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any, ClassVar
@@ -50,6 +50,7 @@ _BENCHES: dict[str, tuple[str, dict[str, object]]] = {
     "a planar array": ("room", _PANEL),
 }
 _USABLE_DB = 8.0
+_SAVED_PROBES = 1, 40, 3, 12  # at each step before the link fails
 # What a probe that misses can read. Its SNR is None unless a PSS was found.
 _MISSES: tuple[tuple[Status, float | None], ...] = (
     ("not_detected", None),
@@ -71,7 +72,8 @@ class SchemeContract:
     def test_it_holds_a_link_the_same_way_each_time(self, tmp_path: Path) -> None:
         """One seed gives one result, whether any model is newly trained or read from its file."""
         first, again = (self._replayed(tmp_path / name) for name in ("first", "again"))
-        assert _scores(first)["triggers"] > 0, "the link never failed, so nothing was tested"
+        is_tested = _scores(first)["triggers"] or _scores(first)["background_probes_per_s"]
+        assert is_tested, "it never had to name a pair, so nothing was tested"
         assert _scores(first) == _scores(again), "draw random numbers from self.context.rng only"
         if first["model"]:
             loaded = self._replayed(tmp_path / "loaded", first["model"])
@@ -79,7 +81,7 @@ class SchemeContract:
 
     @pytest.mark.parametrize("arrays", _BENCHES)
     def test_it_names_real_pairs_whatever_it_reads(self, arrays: str, tmp_path: Path) -> None:
-        """Fail it at each corner of the grid, and give it misses with every kind of reading."""
+        """Fail it at each corner of the grid, and give its probes every kind of reading."""
         bench = self._bench(arrays)
         entrant = self._entrant(bench)
         setup = Setup.of(bench, None)
@@ -113,7 +115,8 @@ class SchemeContract:
 
 def _scores(result: dict[str, Any]) -> dict[str, Any]:
     (scores,) = result["schemes"].values()
-    return {key: scores[key] for key in ("triggers", "outage", "mean_se", "probes_per_trigger")}
+    keys = "triggers", "outage", "mean_se", "probes_per_trigger", "background_probes_per_s"
+    return {key: scores[key] for key in keys}
 
 
 def _corners(grid: Grid) -> list[Pair]:
@@ -139,14 +142,18 @@ def _episode(scheme: Scheme, serving: Pair, clock: Iterator[float]) -> int:
         return Reading(pair, next(clock), *next(kinds))
 
     scheme.reset()
-    scheme.observe([read(pair) for pair in scheme.context.grid.pairs()], "sweep")
-    for _ in range(4):
+    if scheme.needs_sweep:
+        scheme.observe([read(pair) for pair in scheme.context.grid.pairs()], "sweep")
+    else:
+        scheme.observe([read(pair) for pair in _corners(scheme.context.grid)], "access")
+    for saved in _SAVED_PROBES:
         scheme.anticipate(serving, _USABLE_DB, next(clock))
         scheme.observe([read(serving)], "monitor")
         if partner := scheme.partner():
             scheme.observe([read(partner)], "upkeep")
         if pairs := scheme.upkeep():
             scheme.observe([read(pair) for pair in pairs], "upkeep")
+        _look_around(scheme, read(serving), saved, read)
     scheme.anticipate(serving, _USABLE_DB, next(clock))
     scheme.observe([Reading(serving, next(clock), "not_detected", None)], "monitor")
     misses: list[Reading] = []
@@ -154,3 +161,21 @@ def _episode(scheme: Scheme, serving: Pair, clock: Iterator[float]) -> int:
     for batch in islice(scheme.search(serving, _USABLE_DB, misses), 40):
         misses += [Reading(pair, next(clock), *next(kinds)) for pair in batch]
     return len(misses)
+
+
+def _look_around(
+    scheme: Scheme, serving: Reading, saved: int, read: Callable[[Pair], Reading]
+) -> None:
+    """Give a scheme `saved` background probes, and cut its last list short as the loop would."""
+    link = scheme.context.link
+    link.budget_per_s = max(_SAVED_PROBES) / 2
+    link.most_saved = max(_SAVED_PROBES)
+    link.saved_probes = saved
+    readings: list[Reading] = []
+    for batch in scheme.look_around(serving, readings):
+        readings += map(read, batch[: saved - len(readings)])
+        link.saved_probes = saved - len(readings)
+        if not link.saved_probes:
+            break
+    if readings:
+        scheme.prefer([serving, *readings])

@@ -83,7 +83,7 @@ class Background:
         """How many probes are saved up and fit, with one's time left for going back to the link."""
         self.update()
         fitting = (due_s - self._filled_s) / max(self._meter.probe_time.longest_s, _ROUNDING) - 1
-        return max(math.floor(min(self._saved + _ROUNDING, fitting)), 0)
+        return max(math.floor(min(self._saved, fitting) + _ROUNDING), 0)
 
     def _preferred(self, serving: Reading, readings: list[Reading]) -> Reading:
         pair = self._scheme.prefer([serving, *readings])

@@ -69,7 +69,7 @@ def test_every_scheme_is_scored_and_one_seed_gives_one_result(bench, tmp_path):
         == 0
         < first["backup"]["background_probes_per_s"]
     )
-    assert first["backup"]["probes_with_upkeep"] > first["backup"]["mean_probes"]
+    assert first["refine"]["probes_with_upkeep"] > first["refine"]["mean_probes"]
     assert "Below the best pair" in testbed.write_report(tmp_path / "a").read_text()
 
 
@@ -138,8 +138,10 @@ def test_what_cannot_be_compared_is_refused_before_anything_is_written(arguments
 
 
 def test_the_rivals_also_run_live(tmp_path):
-    bench = testbed.load_bench(small_bench_file(tmp_path), {"bs.array.codebook": "cascaded"})
-    names = "iterative,backup,aggregation,table"
+    # With a budget, `backup` would leave each pair before it failed.
+    changes = {"bs.array.codebook": "cascaded", "experiment.background_probes_per_s": 0}
+    bench = testbed.load_bench(small_bench_file(tmp_path), changes)
+    names = "iterative,backup,aggregation,table,access"
     for name, score in testbed.run(bench, schemes=names, out=tmp_path / "run")["schemes"].items():
         assert score["events"] > 0, name
     assert "aggregation" in testbed.write_report(tmp_path / "run").read_text()

@@ -1,4 +1,4 @@
-"""A prober whose channel is a script, one probe a millisecond."""
+"""A prober whose channel is a script, by default at one probe a millisecond."""
 
 import numpy as np
 
@@ -43,13 +43,13 @@ class Scripted:
 
     longest_list = 1
 
-    def __init__(self, script, scheme, changes=None, end_s=3, grid=GRID):
+    def __init__(self, script, scheme, changes=None, end_s=3, grid=GRID, probe_s=1e-3, **given):
         self.grid, self.probes, self.interruptions, self.air_s = grid, 0, 0, 0.0
         self.script, self.clock, self.events = script, SimClock(), []
-        self.asked, self.times_s = [], []
-        LinkHolder(
-            bench_with(changes), rings(grid), self, scheme, self.clock, Outbox(self.events.append)
-        ).hold(end_s)
+        self.asked, self.times_s, self.probe_s = [], [], probe_s
+        bench, outbox = bench_with(changes), Outbox(self.events.append)
+        layout = given.pop("layout", None) or rings(grid)
+        LinkHolder(bench, layout, self, scheme, self.clock, outbox, **given).hold(end_s)
 
     def probe(self, pairs, purpose):
         self.asked += [(pair, purpose) for pair in pairs]
@@ -60,7 +60,7 @@ class Scripted:
 
     def _read(self, pair):
         self.probes += 1
-        self.clock.time_s += 1e-3
+        self.clock.time_s += self.probe_s
         self.times_s.append((pair, self.clock.time_s))
         snr_db = self.script[max(at for at in self.script if at <= self.clock.time_s)].get(pair)
         return Reading(pair, self.clock.time_s, "detected" if snr_db else "not_detected", snr_db)

@@ -58,3 +58,22 @@ def test_it_catches_a_step_off_the_grid_and_arithmetic_on_no_snr(tmp_path):
     for scheme, words in ((OffTheEdge, "does not exist"), (Trusting, "TypeError")):
         with pytest.raises(testbed.SchemeError, match=words):
             contract_for(scheme).test_it_names_real_pairs_whatever_it_reads("rings", tmp_path)
+
+
+def test_it_catches_mistakes_in_looking_around(tmp_path):
+    class Looking(testbed.Scheme):
+        def look_around(self, serving, readings):
+            yield self.context.layout.neighbours(serving.pair)
+
+    class Trusting(Looking):
+        def prefer(self, readings):
+            return max(readings, key=lambda reading: reading.snr_db).pair
+
+    class Uncut(Looking):
+        def prefer(self, readings):
+            return self.context.layout.neighbours(readings[0].pair)[-1]
+
+    for scheme, words in ((Trusting, "TypeError in prefer"), (Uncut, "not read in this step")):
+        scheme.search = lambda self, failed, *_: self.singly(failed, self.around(failed))
+        with pytest.raises(testbed.SchemeError, match=words):
+            contract_for(scheme).test_it_names_real_pairs_whatever_it_reads("rings", tmp_path)

@@ -16,6 +16,8 @@ from tests.recovery.own import outcome, quick_bench, scheme_file
 
 SEARCH = "def search(self, failed, usable_db, misses):"
 FINE = f"{SEARCH}\n    yield [(0, 0)]\n"
+LOOK = "def look_around(self, serving, readings):"
+PREFER = f"{FINE}{LOOK}\n    yield [(0, 0)]\ndef prefer(self, readings):  # here\n"
 HUNG = "hung in search: it did not return within 1 s"
 
 
@@ -78,6 +80,13 @@ def test_a_search_that_goes_wrong(line, words, tmp_path):
     [
         (f"{SEARCH}  # here\n    pass", "returned None where it should yield"),
         (f"{FINE}def upkeep(self):  # here\n    return [(0, 8)]", "does not exist"),
+        (f"{FINE}{LOOK}  # here\n    pass", "returned None where it should yield"),
+        (f"{FINE}{LOOK}  # here\n    return [(0, 1)]", "returned one list of pairs"),
+        (f"{FINE}{LOOK}\n    pass\n    yield [(16, 0)]  # here", "does not exist"),
+        (f"{FINE}{LOOK}\n    yield [1 / 0]  # here", "ZeroDivisionError in look_around"),
+        (f"{PREFER}    pass", "named None, which is not a pair"),
+        (f"{PREFER}    return readings[0]", "that reading's `pair`, in prefer"),
+        (f"{PREFER}    return readings[0].pair.bs ^ 1, 1", "which was not read in this step"),
         (f"{FINE}def partner(self):  # here\n    return 3", "not a pair"),
         (f"{FINE}def train(self, _):  # here\n    pass", "None, not a dictionary of arrays"),
         (f"{FINE}def train(self, _):  # here\n    return {{'a': object()}}", "real numbers"),

@@ -77,8 +77,72 @@ def test_last_good_goes_straight_back_to_a_pair_that_served():
     assert held({**BLOCKED, 1.5: {HOME: 20}}, "last-good").outcomes()[1] == ("recovered", 1)
 
 
-def test_a_backup_is_paid_for_in_probes():
-    assert sum(purpose == "upkeep" for _, purpose in held({0: BLOCKED[0]}, "backup").asked) == 9
+@pytest.mark.parametrize("name", ["refine", "backup"])
+def test_the_rivals_spend_the_budget_and_with_none_take_no_probes(name):
+    def spent(per_s):
+        changes = {"experiment.background_probes_per_s": per_s}
+        run = Scripted({0: BLOCKED[0]}, scheme_named(name), changes, grid=GRID, end_s=10)
+        return sum(purpose == "upkeep" for _, purpose in run.asked)
+
+    assert 180 < spent(20) <= 200
+    assert spent(0) == 0
+
+
+def hill(top, top_db=20):
+    return {
+        pair: top_db - 4 * (abs(pair.bs - top.bs) + abs(pair.ms - top.ms)) for pair in GRID.pairs()
+    }
+
+
+@pytest.mark.parametrize("name", ["refine", "backup"])
+def test_refinement_follows_a_path_that_turns_with_no_trigger(name):
+    script = {0.3 * step: hill(Pair(1 + step // 2, 1 + (step + 1) // 2)) for step in range(6)}
+    run = held(script, name)
+    assert (run.outcomes(), run.serving) == ([], Pair(3, 4))
+    assert held(script, "adjacent").outcomes()
+
+
+def test_after_a_recovery_refinement_climbs_in_the_same_step():
+    run = held({0: hill(HOME), 1.5: hill(Pair(6, 3))}, "refine")
+    _, found, climbed = run.of(Established)
+    assert found.snr_db < climbed.snr_db == 20
+    assert climbed.time_s - found.time_s < 0.05
+
+
+def test_backup_moves_to_the_other_path_when_that_is_stronger_and_comes_back():
+    script = {0: {HOME: 20, AWAY: 12}, 0.6: {HOME: 9, AWAY: 12}, 1.2: {HOME: 20, AWAY: 12}}
+    run = held(script, "backup")
+    assert ([link.pair for link in run.of(Established)], run.outcomes()) == ([HOME, AWAY, HOME], [])
+    assert len(held(script, "refine").of(Established)) == 1
+
+
+@pytest.mark.parametrize(
+    "search",
+    (
+        "access",
+        "adjacent",
+        "iterative",
+        "last-good",
+        "metaheuristic",
+    ),
+)
+def test_a_rival_falls_back_on_the_search_that_it_is_given(search):
+    def searched(name, options):
+        code, changes = find_scheme(name), {"experiment.background_probes_per_s": 0}
+        with guard.guarded(
+            code, SchemeFactory.of(BENCH).context(code.scheme, options), ignore
+        ) as it:
+            run = Scripted({0: hill(HOME), 1: hill(AWAY)}, it, changes, grid=GRID, end_s=1.5)
+        return [pair for pair, purpose in run.asked if purpose == "search"]
+
+    assert searched("refine", {"search": f" {search.title()}"}) == searched(search, {}) != []
+
+
+def test_a_search_that_cannot_be_had_is_refused_before_a_run_starts(tmp_path):
+    for search, words in (("adjacnet", "search is 'adjacnet'.*adjacent"), ("iterative", "wide")):
+        with pytest.raises(testbed.InputError, match=words):
+            testbed.run(bench_with(), schemes="backup", options={"search": search}, out=tmp_path)
+    assert not any(tmp_path.iterdir())
 
 
 def test_aggregation_rides_out_a_blockage_on_the_sum_of_two_pairs():

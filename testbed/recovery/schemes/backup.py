@@ -67,6 +67,9 @@ class Backup(Refine):
     @override
     def _turns(self, path: FollowedPath) -> Iterator[Turn]:
         """Every second spare probe goes to another path: to its best pair, and next time beside."""
+        if self._others and path.faded_s == path.best.time_s:  # the next best may now be better
+            other = _strongest_first(self._others)[0]
+            yield other, other.best.pair
         while not path.is_settled or self._has_spare_probes():
             self._spare_probes += path.is_settled
             watches, is_serving_turn = divmod(self._spare_probes, 2)

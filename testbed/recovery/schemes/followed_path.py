@@ -9,10 +9,11 @@ _CHANGE_DB = 2.0  # of the best pair's level, after which its neighbours' readin
 
 
 class FollowedPath:
-    """`best` is the latest reading of the best pair that is known on the path."""
+    """`best` is the latest reading of the path's best pair, and `faded_s` when that last fell."""
 
     def __init__(self, layout: Layout, best: Reading) -> None:
         self.best = best
+        self.faded_s: float | None = None
         self._layout = layout
         self._turns = deque(layout.neighbours(best.pair))
         self._unread = len(self._turns)
@@ -36,6 +37,7 @@ class FollowedPath:
             self.best = reading
             self._settled_db = max(self._settled_db, reading.level_db)
             if reading.level_db < self._settled_db - _CHANGE_DB:
+                self.faded_s = reading.time_s
                 self._settled_db = reading.level_db
                 self._unread = len(self._turns)
         elif reading.level_db > self.best.level_db:
