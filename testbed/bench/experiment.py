@@ -162,10 +162,11 @@ class LinkExperiment:
             copies += 1
             entrant.label = f"{name}#{copies}"
         self._entrants[entrant.label] = entrant
-        if not entrant.model:  # `check_schemes` has tried those with one
-            entrant.model = self._latest.get(entrant.label)  # a script's holds carry on
+        is_tried = entrant.model is not None  # by `check_schemes`
+        entrant.model = entrant.model or self._latest.get(entrant.label)  # a script's holds go on
+        self._record(entrant, "model" if entrant.model else "nothing")  # even if it then fails
+        if not is_tried:
             self._factory.try_out(entrant)
-        self._record(entrant, "model" if entrant.model else "nothing")
 
     def _record(self, entrant: Entrant, learnt_from: str, **amount: Any) -> None:
         result = self._session.journal.result

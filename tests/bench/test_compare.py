@@ -69,7 +69,7 @@ def test_every_scheme_is_scored_and_one_seed_gives_one_result(bench, tmp_path):
         == 0
         < first["backup"]["background_probes_per_s"]
     )
-    assert first["refine"]["probes_with_upkeep"] > first["refine"]["mean_probes"]
+    assert first["aggregation"]["probes_with_upkeep"] > first["aggregation"]["mean_probes"]
     assert "Below the best pair" in testbed.write_report(tmp_path / "a").read_text()
 
 

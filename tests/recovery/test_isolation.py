@@ -27,11 +27,11 @@ ALLOWED = (
     "testbed.phy.codebook.Codebook",
     "testbed.phy.layout.",
     "testbed.phy.patterns.",
-    "testbed.phy.patterns.Patterns",
     "testbed.predictor.",
-    "testbed.recovery.access.FirstAccess",
+    "testbed.recovery.access.",
     "testbed.recovery.context.",
     "testbed.recovery.learner.",
+    "testbed.recovery.path_model.",
     "testbed.recovery.schemes.",
 )
 
