@@ -75,6 +75,8 @@ def read_csv_gains(file: Path) -> Gains:
             raise bad_value(file, "a column", header[at], remedy)
     if beam is not None:
         others = [at for word in _GAIN_WORDS for at in others if word in names[at].split("_")][:1]
+    elif len(numbered := [at for at in others if re.search(r"\d", names[at])]) > len(others) / 2:
+        others = numbered  # the rest are no beams, but such as a frequency or a remark
     if not others:
         raise bad_value(file, "a column of gains", None, _REMEDY)
     labels, table = _read(file, rows, beam, [azimuth, elevation], others)

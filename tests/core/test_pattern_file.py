@@ -15,6 +15,7 @@ LONG = WIDE.melt(ignore_index=False, var_name="beam", value_name="gain_db").rese
 FORMS = {
     "wide": WIDE.to_csv(),
     "columns out of order": WIDE[["b2", "b0", "b1"]].to_csv(),
+    "other columns": WIDE.assign(frequency_ghz=28, status="checked").to_csv(),
     "from 1": WIDE.set_axis([f"28 GHz beam {n} [dBi]" for n in (1, 2, 3)], axis=1).to_csv(),
     "named beams": WIDE.set_axis(["left", "middle", "right"], axis=1).to_csv(na_rep="N/A"),
     "named by angle": WIDE.set_axis(["-30", "-10", "20"], axis=1).to_csv(),
