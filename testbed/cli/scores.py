@@ -6,23 +6,18 @@ from typing import Any
 
 from testbed.cli.options import table
 from testbed.report import score_tables
-from testbed.report.score_tables import LEADING, LINK, OUTAGES, SUCCESSES, Column, ScoreCell
+from testbed.report.score_tables import (
+    LEADING,
+    LINK,
+    MEASURES_3GPP,
+    OUTAGES,
+    PROBING,
+    SUCCESSES,
+    Column,
+    ScoreCell,
+)
 
-_PROBING = {
-    "avoidable_outage": Column("avoidable outage (%)", ".2f", 100),
-    "search_probes": Column("search probes", ".0f"),
-    "moves": Column("moves with no trigger", ".0f"),
-    "probing_overhead": Column("time spent probing (%)", ".2f", 100),
-}
 _3GPP_HEADING = "3GPP's measures, over every step with a usable pair."
-_3GPP = {
-    "top1_accuracy": Column("Top-1 (%)", ".1f", 100),
-    "top_k_accuracy": Column("Top-5 (%)", ".1f", 100),
-    "within_1db_accuracy": Column("within 1 dB (%)", ".1f", 100),
-    "mean_gap_db": Column("mean gap (dB)", ".2f"),
-    "p95_gap_db": Column("95th percentile", ".1f"),
-    "probes_saved": Column("probes saved (%)", ".2f", 100),
-}
 _SOURCES = {
     "own_probes": "own probes, over {held_s:g} s",
     "sweeps": "{sweeps} sweeps",
@@ -43,10 +38,12 @@ def scores_text(result: Mapping[str, Any], heading: str) -> str:
         parts.append(_table(differences, LEADING, "paired difference"))
     details = OUTAGES | SUCCESSES
     plain = _without_intervals(schemes)
-    parts.append(_table(score_tables.rows(plain, _PROBING), _PROBING))
+    parts.append(_table(score_tables.rows(plain, PROBING), PROBING))
     parts.append(_table(score_tables.rows(plain, details), details))
     if "ceiling_se" in result:
-        parts.append(f"{_3GPP_HEADING}\n{_table(score_tables.rows(plain, _3GPP), _3GPP)}")
+        parts.append(
+            f"{_3GPP_HEADING}\n{_table(score_tables.rows(plain, MEASURES_3GPP), MEASURES_3GPP)}"
+        )
     notes = ["Ranges are 95% intervals."] * any(each["intervals"] for each in schemes.values())
     if not all("outage" in each["intervals"] for each in schemes.values()):
         notes.append("A scheme with too few triggers has no intervals; hold the link for longer.")

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from testbed.core.devices import Identity
 from testbed.core.events import (
     Emit,
+    EpisodeStarted,
     Established,
     Event,
     Fault,
     Joined,
+    Lost,
     PhaseEnded,
     PhaseStarted,
     Powers,
@@ -21,6 +23,7 @@ from testbed.core.events import (
 )
 from testbed.core.sweeps import Sweep, with_sweeps
 from testbed.recovery.timings import Timings
+from testbed.report.first_access import AccessMaps
 from testbed.report.thresholds import ThresholdInForce
 from testbed.runs.reader import Run
 from testbed.runs.rescoring import Rescoring
@@ -41,7 +44,7 @@ class SnrHistory:
     triggers: list[Triggered] = field(default_factory=list)
     recoveries: list[Established] = field(default_factory=list)
     other_returns: list[Established] = field(default_factory=list)
-    switches: list[Established] = field(default_factory=list)
+    moves: list[Established] = field(default_factory=list)
 
 
 class Digest:
@@ -56,8 +59,9 @@ class Digest:
         self.probes = 0
         self.devices: dict[str, Identity] = {}
         self._timed, self._threshold = run.timings(), ThresholdInForce(run)
+        self._access = AccessMaps(run.bench.grid)
         self._timeline: SnrHistory | None = None
-        self._is_searching = self._is_behind_the_link = False
+        self._is_searching = self._is_up = False
         self._resolved: Resolved | None = None
         for event in with_sweeps(map(self._score, run.events())):
             if isinstance(event, Sweep):
@@ -75,10 +79,13 @@ class Digest:
             elif self._timeline:
                 self._follow(self._timeline, event)
             self._threshold(event)
+        if self._access.first:
+            self.sweeps = {"First access": self._access.first, **dict([*self.sweeps.items()][:2])}
 
     def _score(self, event: Event) -> Event:
         self.scores(event)
         self._also(event)
+        self._access(event)
         is_recovery = isinstance(event, Resolved) and event.outcome == "recovered"
         self.timings(next(self._timed, event) if is_recovery else event)
         self.probes += len(event.ms) if isinstance(event, Probes) else 0
@@ -111,6 +118,7 @@ class Digest:
                 recovered = self._resolved.outcome == "recovered"
                 (timeline.recoveries if recovered else timeline.other_returns).append(event)
                 self._resolved = None
-            case Established() if self._is_behind_the_link:
-                timeline.switches.append(event)
-        self._is_behind_the_link = event.kind == "paused"
+            case Established() if self._is_up:
+                timeline.moves.append(event)
+        if isinstance(event, EpisodeStarted | Established | Lost | Triggered):
+            self._is_up = isinstance(event, Established)

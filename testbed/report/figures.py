@@ -11,7 +11,7 @@ _LINE = "#33566e"
 _TRIGGER = "#d55e00"
 _RECOVERY = "#009e73"
 _OTHER = "#999999"
-_SWITCH = "#56b4e9"
+_MOVE = "#56b4e9"
 _COLOUR_BLIND_SAFE = ("#0072b2", "#e69f00", "#777777", "#cc79a7", "#009e73", "#56b4e9", "#d55e00")
 SCHEME_COLOURS = (*_COLOUR_BLIND_SAFE, "#8c564b", "#b5b000", "#6a3d9a", "#000000")
 
@@ -50,18 +50,19 @@ def _draw_timeline(axes: Axes, timeline: SnrHistory, marker_size: float, line_wi
     fired = np.searchsorted(time_s, [trigger.time_s for trigger in timeline.triggers], "right") - 1
     returns = (
         ([link.time_s for link in links], [link.snr_db for link in links])
-        for links in (timeline.recoveries, timeline.other_returns, timeline.switches)
+        for links in (timeline.recoveries, timeline.other_returns, timeline.moves)
     )
     for label, (x, y), marker, colour in (
         ("not detected", (time_s[lost], snr_db[lost]), "x", _LINE),
         ("trigger", (time_s[fired], snr_db[fired]), "v", _TRIGGER),
         ("recovery", next(returns), "^", _RECOVERY),
         ("back, but no recovery", next(returns), "o", _OTHER),
-        ("better pair, no trigger", next(returns), "s", _SWITCH),
+        ("move with no trigger", next(returns), "s", _MOVE),
     ):
         if len(x):
             layer = 3 if label == "trigger" else 2
-            axes.plot(x, y, marker, color=colour, markersize=marker_size, label=label, zorder=layer)
+            size = marker_size * (0.6 if colour == _MOVE else 1)  # there may be several a second
+            axes.plot(x, y, marker, color=colour, markersize=size, label=label, zorder=layer)
     axes.set_xlabel("Time (s)")
 
 

@@ -28,6 +28,7 @@ from testbed.core.events import (
 )
 from testbed.core.readings import Pair
 from testbed.core.sweeps import Sweep
+from testbed.report.first_access import AccessMaps
 from testbed.report.thresholds import ThresholdInForce
 from testbed.runs.journal import Journal
 from testbed.runs.manifest import EVENTS, MANIFEST, PREPARATION
@@ -55,6 +56,7 @@ class Follower:
         self.records = deque[Recorded](maxlen=3)
         self.positions: dict[str, float] = {}
         self._threshold, self._sweeping = ThresholdInForce(self.run), Sweep(0, 0)
+        self._access = AccessMaps(self.run.bench.grid)
         self._scores = Rescoring(self.run.manifest, self.run.bench)
 
     def catch_up(self) -> None:
@@ -63,6 +65,7 @@ class Follower:
         self.status = self.run.status()
         self.run = open_run(self.run.folder)
         for event in self._journal.read_on():
+            self._access(event)
             self._note(event)
             self._threshold(event)
             self._scores(event)
@@ -84,6 +87,7 @@ class Follower:
             "probes": self.probes,
             **{key: score[key] for key in (*LEADING, "probe_s", "mean_probes")},
             "recoveries": score["events"],
+            "moves": score["moves"],
             "faults": self.fault_count,
             "recorded": {each.name: each.values for each in self.records},
         }
@@ -132,6 +136,10 @@ class Follower:
                 self.levels.clear()
             self.serving, self.measured = None, Pair(event.bs, event.ms[-1])
             self.levels.extend((each.level_db, -math.inf) for each in event.readings())
+        elif (
+            event.purpose == "access" and (found := self._access.latest) and found.rows[-1] is event
+        ):
+            self.sweep = found
         elif event.purpose == "sweep":
             sweep = self._sweeping
             sweep.rows.append(event)

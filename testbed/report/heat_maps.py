@@ -11,6 +11,7 @@ from testbed.core.interfaces import Index, Real
 from testbed.core.sweeps import Sweep
 from testbed.phy.codebook import Codebook, Codebooks
 from testbed.report.figures import stamped_figure
+from testbed.report.first_access import AccessMap
 
 # Elevations that were worked out from patterns scatter by about this much within one row of beams.
 _SAME_ELEVATION_DEG = 3
@@ -47,8 +48,10 @@ def heat_maps(sweeps: dict[str, Sweep], codebooks: Codebooks, origin: str) -> Fi
             space = " " if columns == 1 else "\n"
             pair = f"{bs.describe(x)}{space}and {ms.describe(y)}"
             best = f"\nbest: {np.nanmax(levels):.1f} dB on {pair}"
-        cut_short = "" if sweeps[title].is_whole else ", unfinished"
-        axes.set_title(f"{title}, at {sweeps[title].time_s:.2f} s{cut_short}{best}", fontsize=9)
+        sweep = sweeps[title]
+        extent = "" if sweep.is_whole else ", unfinished"
+        extent = f", {sweep.coverage}" if isinstance(sweep, AccessMap) else extent
+        axes.set_title(f"{title}, at {sweep.time_s:.2f} s{extent}{best}", fontsize=9)
     figure.colorbar(
         image, ax=panels, aspect=20 * rows, label="SNR (dB); grey is not detected", extend="min"
     )

@@ -50,12 +50,14 @@ def write_report(
         for name, draw in sheet.figures.items()
     }
     if len(sheets) > 1 and (scored := _all_scored(labels, sheets)):
-        stamps = (
+        stamp = "\n".join(
             f"{label}: {sheet.scores_stamp}"
             for label, sheet in zip(labels, sheets, strict=True)
             if sheet.scored
         )
-        drawings["", "schemes"] = partial(score_figures.schemes, scored, "\n".join(stamps))
+        drawings["", "schemes"] = partial(score_figures.schemes, scored, stamp)
+        if score_figures.has_overhead(scored):
+            drawings["", "overhead"] = partial(score_figures.overhead, scored, stamp)
     pictures: dict[str, dict[str, str]] = {label: {} for label in ("", *labels)}
     for done, ((label, name), draw) in enumerate(drawings.items()):
         on_event(Progress(title="Drawing", share=done / len(drawings)))

@@ -1,4 +1,4 @@
-"""The figure that sets schemes side by side."""
+"""The figures that set schemes side by side."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -10,7 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from testbed.report.figures import SCHEME_COLOURS, stamped_figure
-from testbed.report.score_tables import LEADING
+from testbed.report.score_tables import LEADING, PROBING
+
+_MARKERS = "osD^vP*"
+_LINEAR_RANGE = 12  # an axis whose scores differ by more than this factor is logarithmic
 
 
 class Scored(NamedTuple):
@@ -38,6 +41,49 @@ def schemes(scored: Mapping[str, Scored], origin: str) -> Figure:
         lengths.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         lengths.xaxis.set_minor_formatter(NullFormatter())
     return figure
+
+
+def has_overhead(scored: Mapping[str, Scored]) -> bool:
+    """Tell whether there are schemes to compare by their probing. Older runs did not score it."""
+    return sum(each.score.get("probing_overhead") is not None for each in scored.values()) > 1
+
+
+def overhead(scored: Mapping[str, Scored], origin: str) -> Figure:
+    """Plot each scheme's outage and throughput against the share of time that it spent probing."""
+    figure = stamped_figure(max(3.4, 0.6 + 0.22 * len(scored)) + 0.13 * origin.count("\n"), origin)
+    cost = PROBING["probing_overhead"]
+    for axes, key in zip(figure.subplots(1, 2), ("outage", "mean_se"), strict=True):
+        points, marks = [], {}
+        for (name, each), colour, marker in zip(
+            scored.items(), cycle(SCHEME_COLOURS), cycle(_MARKERS)
+        ):
+            if each.score.get("probing_overhead") is None or each.score[key] is None:
+                continue
+            x, across = _with_ends(each.score, "probing_overhead", cost.scale)
+            y, up = _with_ends(each.score, key, LEADING[key].scale)
+            axes.plot(across, [y, y], [x, x], up, color=colour, linewidth=1)
+            (marks[name],) = axes.plot(x, y, marker, color=colour, mec="white", ms=8, zorder=3)
+            points.append(x)
+        axes.set(xlabel=cost.title, ylabel=LEADING[key].title)
+        least = min(filter(None, points), default=0)
+        if max(points, default=0) > _LINEAR_RANGE * least:
+            # Linear near 0, so that a scheme that never probes has a place too.
+            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.5)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.set_xlim(left=0)
+        axes.set_ylim(bottom=0 if key == "outage" else None)
+        axes.grid(color="#eeeeee")
+    legend = figure.legend(
+        marks.values(), marks, loc="outside right center", frameon=False, fontsize=9
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def _with_ends(score: Mapping[str, Any], key: str, scale: float) -> tuple[float, list[float]]:
+    ends = score["intervals"].get(key, [score[key]] * 2)
+    return scale * score[key], [scale * end for end in ends]
 
 
 def _draw_bars(axes: Axes, key: str, scores: list[Mapping[str, Any]], colours: list[str]) -> None:

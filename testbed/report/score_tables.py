@@ -46,6 +46,20 @@ RECOVERIES = SUCCESSES | {
     "mean_air_s": Column("air time (ms)", ".2f", 1000),
     "energy_j": Column("energy (mJ)", ".2f", 1000),
 }
+PROBING = {
+    "avoidable_outage": Column("avoidable outage (%)", ".2f", 100),
+    "search_probes": Column("search probes", ".0f"),
+    "moves": Column("moves with no trigger", ".0f"),
+    "probing_overhead": Column("time spent probing (%)", ".2f", 100),
+}
+MEASURES_3GPP = {
+    "top1_accuracy": Column("Top-1 (%)", ".1f", 100),
+    "top_k_accuracy": Column("Top-5 (%)", ".1f", 100),
+    "within_1db_accuracy": Column("within 1 dB (%)", ".1f", 100),
+    "mean_gap_db": Column("mean gap (dB)", ".2f"),
+    "p95_gap_db": Column("95th percentile", ".1f"),
+    "probes_saved": Column("probes saved (%)", ".2f", 100),
+}
 REPLAYED = {
     "below_best_db": Column("below the best pair (dB)", ".1f"),
     "mean_wall_s": Column("wall time a recovery (ms)", ".2f", 1000),

@@ -13,6 +13,7 @@ from rich.text import Text
 from testbed.core.readings import NO_BEAM
 from testbed.core.sweeps import Sweep
 from testbed.core.text import printable
+from testbed.report.first_access import AccessMap
 from testbed.report.follower import Follower
 from testbed.report.score_tables import probe_time
 
@@ -48,7 +49,9 @@ def screen(follower: Follower, width: int, height: int, plain: bool) -> Renderab
 
 
 def _tally(follower: Follower, state: dict[str, Any]) -> list[Text]:
-    counts = f"{state['recoveries']} recoveries, {state['faults']} faults, {state['probes']} probes"
+    moves = f"{state['moves']} moves with no trigger, " if state["moves"] else ""
+    counts = f"{state['recoveries']} recoveries, {moves}{state['faults']} faults"
+    counts += f", {state['probes']} probes"
     counts += "".join(f", {name} at {at:g}" for name, at in follower.positions.items())
     lines = [_text(counts)]
     for record in reversed(follower.records):
@@ -113,6 +116,9 @@ def _heat_map(sweep: Sweep, width: int, rows: int, plain: bool) -> Panel:
             picture.append((_PLAIN_SHADES if plain else _SHADES)[shade] * each, _COLOURS[shade])
         picture.append("\n" * bool(row))
     across = f"BS beams {first.bs} to {first.bs + len(levels) - 1}"
+    if isinstance(sweep, AccessMap):
+        title = f"First access at {sweep.time_s:.1f} s: {title}"
+        return _panel(title, picture, f"{across}; read {sweep.coverage}")
     return _panel(f"Sweep at {sweep.time_s:.1f} s: {title}", picture, across)
 
 

@@ -25,10 +25,13 @@ from testbed.report import (
 )
 from testbed.report.digest import Digest
 from testbed.report.heat_maps import heat_maps
-from testbed.report.score_figures import Scored
+from testbed.report.score_figures import Scored, has_overhead
+from testbed.report.throughput import Carried, shared_span_s, throughput
 from testbed.runs.manifest import PREPARATION
 from testbed.runs.reader import Run, open_run
+from testbed.runs.scores import Tally
 
+_INTERVALS = "; 95% intervals"
 _MAX_FAULTS_LISTED = 50
 _MAX_RECORDS_SHOWN = 12
 
@@ -52,7 +55,7 @@ class Sheet:
         probe_time = score_tables.probe_time(
             {name: each.score for name, each in self.scored.items()}
         )
-        return f"{self.origin}; {probe_time} a probe; all triggers; 95% intervals"
+        return f"{self.origin}; {probe_time} a probe; all triggers{_INTERVALS}"
 
 
 def sheet_of(folder: Path) -> Sheet:
@@ -107,6 +110,7 @@ def _of_run(run: Run) -> Sheet:
     }
     if schemes:
         sheet.figures["schemes"] = partial(score_figures.schemes, sheet.scored, sheet.scores_stamp)
+        _add_link_figures(run, tallies, sheet)
     if digest.sweeps:
         sheet.figures["sweeps"] = partial(heat_maps, digest.sweeps, codebooks_of(run.bench), origin)
     for name, timeline in timelines.items():
@@ -115,6 +119,21 @@ def _of_run(run: Run) -> Sheet:
         _add_script_figures(script, sheet)
     _add_what_its_command_made(run, sheet)
     return sheet
+
+
+def _add_link_figures(run: Run, tallies: dict[str, Tally], sheet: Sheet) -> None:
+    manifest, scored = run.manifest, sheet.scored
+    if has_overhead(scored):
+        sheet.figures["overhead"] = partial(score_figures.overhead, scored, sheet.scores_stamp)
+    services = {name: tallies[name].service for name in scored}
+    carried = {name: Carried.of(each) for name, each in services.items() if each.scored_s}
+    if not carried or (manifest.is_replay and manifest.format_version == 1):  # it kept no readings
+        return
+    # A script's holds come one after another, as the turns in a real room do.
+    is_in_turns = manifest.is_real_time or manifest.is_script or not shared_span_s(carried)
+    is_same_walk = sheet.facts["is_same_walk"] = len(carried) == 1 or not is_in_turns
+    stamp = sheet.scores_stamp.removesuffix(_INTERVALS)
+    sheet.figures["throughput"] = partial(throughput, carried, scored, is_same_walk, stamp)
 
 
 def _add_script_figures(script: script_figures.ScriptDigest, sheet: Sheet) -> None:
@@ -139,6 +158,9 @@ def _add_what_its_command_made(run: Run, sheet: Sheet) -> None:
         }
         if sweeps:
             drawn["calibration-gain"] = partial(heat_maps, sweeps, codebooks_of(run.bench), origin)
+        if (step := run.folder / PREPARATION / "access").exists() and "After calibration" in sweeps:
+            found = {"A full sweep": sweeps["After calibration"]} | Digest(open_run(step)).sweeps
+            drawn["sweeps"] = partial(heat_maps, found, codebooks_of(run.bench), origin)
     elif result and command == "calibrate":
         table = sheet.facts["table"] = load_table(
             run.folder / TABLE_FILE, run.bench, result["node"]

@@ -34,6 +34,7 @@ class Service:
 
     def __init__(self, trigger: TriggerConfig, monitor_s: float) -> None:
         self.episode_starts_s: list[float] = []
+        self.episode_ends_s: list[float] = []  # on the run's clock, as far as each is scored
         self.outages_s = array("d")
         self.moves_at_s = array("d")  # the scored times at which the pair changed with no trigger
         # Running totals at the end of each span of constant rate.
@@ -71,6 +72,7 @@ class Service:
             self._start(event.time_s)
             self._is_open = True
             self.episode_starts_s.append(self.scored_s)
+            self.episode_ends_s.append(event.time_s)
         elif self._is_open:
             self._follow(event)
 
@@ -166,7 +168,7 @@ class Service:
                 self.outages_s.append(0)
             self.outages_s[-1] += length_s
         self._is_in_outage = not self._se
-        self._span_start_s = end_s
+        self._span_start_s = self.episode_ends_s[-1] = end_s
 
     def _rate(self, snr_db: float | None) -> float:
         """Return the spectral efficiency of Eq. 9, or 0 if that is below the threshold."""
