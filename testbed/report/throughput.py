@@ -17,7 +17,7 @@ from testbed.report.score_tables import LEADING, cell
 from testbed.runs.service import Service
 
 _DETAIL_S = 12.0
-_POINTS = 500  # across a panel
+_POINTS = 150, 480  # across the whole, and across the closer look
 _MOST_STRETCHES = 2000
 _DOWN = "#c1121f"
 _DOWN_SHADES = LinearSegmentedColormap.from_list("down", ["white", _DOWN])
@@ -43,7 +43,7 @@ class Carried:
         return cls(service, np.maximum.accumulate(times_s.ravel()), spans_s.ravel())
 
     def between(self, edges_s: Real) -> tuple[Real, Real]:
-        """Return the outage and the net bit/s/Hz between times. NaN is a time that was not scored."""
+        """Return the outage and the net bit/s/Hz between times. NaN is unscored time."""
         scored_s = np.interp(edges_s, self.times_s, self.scored_s)
         lengths_s = np.diff(scored_s)
         lengths_s[lengths_s < 1e-9] = np.nan
@@ -91,10 +91,14 @@ def throughput(
                 typical_stretch_s(carried, *shared_s)
             )
     rows = figure.subplots(len(carried), len(spans_s), sharex="col", sharey=True, squeeze=False)
+    points = _POINTS[-len(spans_s) :]
+    edges_s = [
+        np.linspace(*span_s, 1 + n) for span_s, n in zip(spans_s.values(), points, strict=True)
+    ]
     top = 0.0
     for row, (name, each), colour in zip(rows, carried.items(), cycle(SCHEME_COLOURS)):
-        for axes, span_s in zip(row, spans_s.values(), strict=True):
-            top = max(top, _draw_rate(axes, each, span_s, colour))
+        for axes, edges in zip(row, edges_s, strict=True):
+            top = max(top, _draw_rate(axes, each, edges, colour))
         for span_s in [*spans_s.values()][1:]:
             row[0].axvspan(*span_s, fill=False, color="black", linewidth=0.8, zorder=3)
         outage, rate = (
@@ -111,9 +115,9 @@ def throughput(
     return figure
 
 
-def _draw_rate(axes: Axes, carried: Carried, span_s: tuple[float, float], colour: str) -> float:
+def _draw_rate(axes: Axes, carried: Carried, edges_s: Real, colour: str) -> float:
     """Draw the rate over a background that reddens with the outage, and return the highest."""
-    edges_s = np.linspace(*span_s, _POINTS + 1)
+    span_s = edges_s[0], edges_s[-1]
     outage, rate = carried.between(edges_s)
     axes.imshow(
         outage[None],
