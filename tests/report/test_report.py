@@ -36,7 +36,7 @@ def test_the_page_stands_alone_and_a_benchs_name_stays_text(tmp_path):
     page = testbed.write_report(folder).read_text()
     assert "&lt;script&gt;x" in page
     assert "<script" not in page
-    assert page.count("src=") == page.count('src="data:image/png') == 5
+    assert page.count("src=") == page.count('src="data:image/png') == 7
     assert "Simulated" in page
 
 
@@ -45,7 +45,7 @@ def test_runs_of_any_kind_stand_side_by_side_and_every_figure_names_its_backend(
     page = testbed.write_report(folders, tmp_path / "all.html", pdf=tmp_path / "pdf").read_text()
     assert page.count("<section>") == 3
     figures_ = list((tmp_path / "pdf").iterdir())
-    assert len(figures_) == page.count("<img") == 8
+    assert len(figures_) == page.count("<img") == 11
     assert all(file.read_bytes().startswith(b"%PDF") for file in figures_)
     for draw in (each for folder in folders for each in sheet_of(folder).figures.values()):
         assert draw().get_suptitle().startswith("Simulated (sim backend)")
@@ -66,7 +66,7 @@ def test_a_browser_decodes_every_picture_and_runs_no_name(tmp_path):
     options += ["--host-resolver-rules=MAP * ~NOTFOUND"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)
     shown = subprocess.check_output([browser, *options, file.as_uri()], text=True, timeout=120)
-    assert 'data-pictures="7 of 7"' in shown
+    assert 'data-pictures="10 of 10"' in shown
     assert "<title>&lt;/title&gt;" in shown
 
 
