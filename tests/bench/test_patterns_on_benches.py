@@ -71,3 +71,11 @@ def test_a_pattern_run_of_all_beams_serves_as_the_patterns(tmp_path):
 def test_another_run_is_refused_as_patterns(name, words):
     with pytest.raises(testbed.InputError, match=words):
         testbed.load_bench("uca8", {"ms.array.patterns": FROZEN / name})
+
+
+def test_a_stored_runs_patterns_mean_what_they_did():
+    bench = testbed.open_run(FROZEN / "sweep-3-patterns").bench
+    gain_db = bench.bs.array.pattern_file.gain_db
+    assert gain_db[:, 0, 60].tolist() == [-19, -8, 0]  # at 30 degrees
+    assert np.isfinite(gain_db).sum() == 12
+    assert (bench.ms.array.patterns, bench.ms.array.beamwidth_deg) == ("directions", 80)
