@@ -1,7 +1,7 @@
 """Holds the link with schemes: learn in Mode I, train, then score each scheme in Mode II."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from testbed.bench.schemes import SchemeFactory, record_of, require_examples
 from testbed.bench.session import Session
 from testbed.bench.turns import take_turns
 from testbed.core.errors import TestbedError, bad_value
-from testbed.core.events import PhaseStarted, ignore
+from testbed.core.events import Event, PhaseStarted, Resolved, ignore
 from testbed.core.seeds import scheme_rng
 from testbed.nodes.shared_settings import radio_settings
 from testbed.predictor.examples import Example, Examples
@@ -211,7 +211,7 @@ class LinkExperiment:
         )
 
     def _learn(self, start_s: float | None, length_s: float, most: int | None) -> None:
-        """Run Mode I, and keep up to `most` examples. It ends after the episode that has enough."""
+        """Run Mode I until it has `most` examples, or its time is up. With 0 it only records."""
         examples = Examples(self._bench.grid)
 
         def has_enough() -> bool:
@@ -281,11 +281,17 @@ class LinkExperiment:
             access=partial(FirstAccess, self._factory.codebooks, scheme_rng(bench.seed)),
             is_sweep_free=not backend.has_radios,
         )
-        for episode_end_s in backend.episodes(start_s, end_s):
-            # A real sweep can take seconds, which must not come out of a short turn.
-            holder.hold(episode_end_s, add_sweep_time=backend.is_real_time)
-            if has_enough():
-                break
+
+        def stop_if_enough(event: Event) -> None:
+            if isinstance(event, Resolved) and has_enough():
+                holder.stop()
+
+        with session.also(stop_if_enough) if mode == 1 else nullcontext():
+            for episode_end_s in backend.episodes(start_s, end_s):
+                # A real sweep can take seconds, which must not come out of a short turn.
+                holder.hold(episode_end_s, add_sweep_time=backend.is_real_time)
+                if has_enough():
+                    break
         prober.leave()  # so the BS is silent while a model trains or a rail returns
         if rail and rail.homing == "none":  # the next command takes its place for 0
             self._return_rail()

@@ -93,6 +93,10 @@ class LinkHolder:
         self._watch.stop()
         self._emit(EpisodeEnded(time_s=meter.end_s))
 
+    def stop(self) -> None:
+        """End the episode that is under way, before the next reading of the serving pair."""
+        self._meter.end_s = min(self._meter.end_s, self._clock.now_s())
+
     def _open(self) -> list[Reading]:
         """Take the readings from which the first pair is chosen, and show them to the scheme."""
         if access := self._opening_access:

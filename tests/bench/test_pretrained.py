@@ -129,6 +129,7 @@ def test_mode_one_adds_to_it_and_the_next_run_takes_its_latest_state(walks, tmp_
     bench = walks.model_copy(update={"backend": "replay"})
     result = testbed.run(bench, schemes=[Habit, "table"], sweeps=4, out=tmp_path / "run")
     assert result["learnt"]["Habit"] == {"from": "sweeps", "sweeps": 4}
+    assert result["learning"]["triggers"] == 4  # of the five in its first episode
     assert seen(tmp_path / "run", "updated") == (23, 4)
     names = [path.stem for path in model_paths(tmp_path / "run")]
     assert names == ["model-table", "updated-Habit"]
@@ -151,6 +152,19 @@ def test_what_it_learnt_outlives_an_interrupted_run(walks, tmp_path):
         testbed.run(bench, schemes=Habit, sweeps=0, out=tmp_path / "run", on_event=interrupt)
     assert model_paths(tmp_path / "run") == [tmp_path / "run/updated-Habit.safetensors"]
     assert seen(tmp_path / "run", "updated") == (4, 0)
+
+
+def test_a_campaign_takes_sweeps_and_other_sweeps_make_other_trials(tmp_path):
+    quick_bench_file(tmp_path)
+    plan = f'bench = "bench.toml"\ncommand = "compare"\nschemes = ["{NAME}"]\nseeds = 1\n'
+    learnt = set()
+    for more in "", "sweeps = 0":
+        (tmp_path / "plan.toml").write_text(plan + more)
+        result = testbed.run_campaign(tmp_path / "plan.toml", out=tmp_path / "out", jobs=1)
+        assert (result["ok"], result["resumed"]) == (True, 0)
+    for trial in (tmp_path / "out/trials").glob("*-0"):
+        learnt.add(testbed.open_run(trial).manifest.result["learnt"]["Habit"]["from"])
+    assert learnt == {"own_probes", "nothing"}
 
 
 def test_a_scripts_holds_start_at_once_and_carry_on(tmp_path):
