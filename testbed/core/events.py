@@ -79,8 +79,15 @@ class Probes(_Event):
 
     @model_validator(mode="after")
     def _columns_align(self) -> Self:
-        columns = self.time_s, self.status, self.snr_db, self.power_dbfs or self.ms
-        if not self.ms or any(len(column) != len(self.ms) for column in columns):
+        powers = len(self.power_dbfs or self.ms)
+        if (
+            not 0
+            < len(self.ms)
+            == len(self.time_s)
+            == len(self.status)
+            == len(self.snr_db)
+            == powers
+        ):
             raise ValueError("columns differ in length")
         return self
 

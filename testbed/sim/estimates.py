@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from testbed.core.readings import Pair, Reading
 from testbed.phy.ssb import FFT_SIZE, LENGTH
@@ -26,19 +27,20 @@ class Estimator:
         self._spread = float(adds_noise)
         self._noise_dbfs = NOISE_DBFS + rx_gain_db + 10 * math.log10(LENGTH / FFT_SIZE)
         self._floor = _FLOOR * adds_noise
-        self._normal = self._normals()
+        self._normal = chain.from_iterable(self._normals())
 
     def read(self, pair: Pair, time_s: float, true_db: float) -> Reading:
         """Return a reading of `pair`, whose true SNR is `true_db`."""
         snr = 10 ** (true_db / 10)
         variance = (2 * snr + _FITTED_SHARE) / _SUBCARRIERS + (_POOLED_NOISE_ERROR * snr) ** 2
         snr += self._spread * math.sqrt(variance) * next(self._normal)
+        time_s = round(time_s * 1e7) / 1e7  # several times quicker than rounding to decimals
         if snr <= self._floor:
-            return Reading(pair, round(time_s, 7), "not_detected", None)
-        snr_db = round(10 * math.log10(snr), 2)
-        power_dbfs = round(snr_db + self._noise_dbfs, 2)
-        return Reading(pair, round(time_s, 7), "detected", snr_db, power_dbfs)
+            return Reading(pair, time_s, "not_detected", None)
+        snr_db = round(1000 * math.log10(snr)) / 100
+        power_dbfs = round(100 * (snr_db + self._noise_dbfs)) / 100
+        return Reading(pair, time_s, "detected", snr_db, power_dbfs)
 
-    def _normals(self) -> Iterator[float]:
+    def _normals(self) -> Iterator[list[float]]:
         while True:
-            yield from self._rng.standard_normal(1024).tolist()
+            yield self._rng.standard_normal(1024).tolist()

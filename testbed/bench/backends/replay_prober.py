@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from testbed.bench.backends.truth import MOST_GAP_DB, Truth
 from testbed.core.config import Bench
@@ -104,15 +105,21 @@ class Replay:
                 "longer one, raise experiment.hold_s or record more"
             )
         took_s = 0 if self._is_opening or purpose == "monitor" else self._probe_s
+        read, step_s = self._estimator.read, self._step_s
         readings = []
         for pair in pairs:
-            readings.append(self._estimator.read(pair, self._time_s, self._true_db(pair)))
+            readings.append(read(pair, self._time_s, self._true_db(pair)))
             if purpose == "monitor":
                 self.serve(pair)
-            self.wait_until(self._time_s + took_s)
+            self._time_s += took_s
+            if self._time_s / step_s >= self._step + 0.999:  # most probes end well within a step
+                self.wait_until(self._time_s)
         self.probes, self._is_opening = self.probes + len(pairs), False
-        for _, row in groupby(readings, key=lambda reading: reading.pair.bs):
-            self.emit(Probes.of(purpose, list(row)))
+        if len(readings) == 1:
+            self.emit(Probes.of(purpose, readings))
+        else:
+            for _, row in groupby(readings, key=attrgetter("pair.bs")):
+                self.emit(Probes.of(purpose, list(row)))
         return readings
 
     def serve(self, pair: Pair) -> None:
