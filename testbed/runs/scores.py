@@ -182,7 +182,8 @@ class Tally:
         avoidable: dict[str, Parts] = {}
         if known:
             pathless_s = np.diff(service.pathless_at(edges_s, known.pathless_s))
-            avoidable["avoidable_outage"] = np.maximum(down_s - pathless_s, 0).round(9), length_s
+            rest_s = down_s - pathless_s
+            avoidable["avoidable_outage"] = np.where(rest_s > 1e-9, rest_s, 0), length_s
         return avoidable | {
             "outage": (down_s, length_s),
             "mean_se": (bits, length_s),
