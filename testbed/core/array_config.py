@@ -169,7 +169,9 @@ class Array(Section):
             return table
         given = {str(key).strip().lower(): value for key, value in table.items()}
         derived: dict[str, object] = {}
-        if given.get("beamwidth_deg") is not None:
+        if given.get("beamwidth_deg") is not None and given.get("patterns") is None:
+            table = {key: value for key, value in table.items() if key != "patterns"}
+            given.pop("patterns", None)
             derived["patterns"] = FROM_DIRECTIONS
         if isinstance(given.get("positions_m"), list | tuple):
             derived["elements"] = len(given["positions_m"])

@@ -20,6 +20,7 @@ _DETAIL_S = 12.0
 _POINTS = 150, 480  # across the whole, and across the closer look
 _MOST_STRETCHES = 2000
 _DOWN = "#c1121f"
+_UNSCORED = "#e4e4e4"
 _DOWN_SHADES = LinearSegmentedColormap.from_list("down", ["white", _DOWN])
 
 
@@ -110,8 +111,10 @@ def throughput(
         first.set_title(title, fontsize=10)
         last.set_xlabel("Time (s)")
     rows[0, 0].set_ylim(0, 1.08 * top or 1)
-    keys = [Patch(color="#999999", label="net bit/s/Hz"), Patch(color=_DOWN, label="link down")]
-    figure.legend(handles=keys, loc="outside lower right", ncols=2, frameon=False, fontsize=8)
+    keys = [Patch(color="#666666", label="net bit/s/Hz"), Patch(color=_DOWN, label="link down")]
+    if not is_same_walk:
+        keys.append(Patch(color=_UNSCORED, label="not its turn"))
+    figure.legend(handles=keys, loc="outside lower right", ncols=3, frameon=False, fontsize=8)
     return figure
 
 
@@ -129,6 +132,6 @@ def _draw_rate(axes: Axes, carried: Carried, edges_s: Real, colour: str) -> floa
         transform=axes.get_xaxis_transform(),
     )
     axes.stairs(rate, edges_s, fill=True, color=colour, linewidth=0)
-    axes.set_xlim(span_s)
+    axes.set(xlim=span_s, facecolor=_UNSCORED)
     axes.tick_params(labelsize=8)
     return float(np.nanmax(rate, initial=0))
