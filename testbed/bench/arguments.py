@@ -19,6 +19,7 @@ from testbed.core.readings import Grid, Pair, Reading
 from testbed.phy.arrays import peak_norm
 
 MAX_VALUES = 4096  # in one record
+_MAX_PROBES = 1_000_000_000
 _MAX_TEXT = 10_000
 _COLUMN = re.compile(r"[A-Za-z]\w{0,24}", re.ASCII)  # with a suffix, it still suits MATLAB
 _OUR_COLUMNS = ("time_s", "record", "backend", "origin")
@@ -40,6 +41,11 @@ def whole_number(call: str, field: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
     raise bad_value(call, field, value, f"give a whole number from {low} to {high}")
+
+
+def probes_from(call: str, field: str, value: object) -> int:
+    """Read how many probes a search may take."""
+    return whole_number(call, field, value, 1, _MAX_PROBES)
 
 
 def seconds_from(call: str, value: object, most: float) -> float:

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -22,7 +23,9 @@ from testbed.core.errors import TestbedError, bad_value
 from testbed.core.events import Captured, Emit, Moved, PhaseEnded, Recorded, SweepStarted, ignore
 from testbed.core.interfaces import Complex
 from testbed.core.readings import Grid, Pair, Reading
+from testbed.core.seeds import scheme_rng
 from testbed.phy.codebook import Codebook, Codebooks
+from testbed.recovery.access import FirstAccess
 from testbed.runs.iq_writer import write_iq
 from testbed.runs.manifest import SCRIPT
 
@@ -67,6 +70,7 @@ class LiveBench:
         )
         self._backend = backend
         self._captures = 0
+        self._access_rng = scheme_rng(backend.bench.seed)
         # A trace holds its last step for ever, which a script must not take for new readings.
         self._end_s = backend.scene_end_s if command == SCRIPT else math.inf
 
@@ -188,6 +192,24 @@ class LiveBench:
         if wider and (reason := self._backend.why_no_wide_beams()):
             raise bad_value("sweep", "wider", wider, reason)
         return self._sweep([Pair(bs, ms) for bs in bs_beams for ms in ms_beams])
+
+    def access(self, probes: int) -> list[Reading]:
+        """Search for the best pair by first access, and return the readings of `probes` pairs.
+
+        With as many probes as there are pairs, or more, it is a sweep.
+        """
+        if (probes := arguments.probes_from("access", "probes", probes)) >= self.grid.size:
+            return self.sweep()
+        access, readings = FirstAccess(self.codebooks, self._access_rng), list[Reading]()
+        with self._on_air() as session:
+            probe, clock = session.prober.probe, self._backend.clock
+            session.emit(SweepStarted(time_s=clock.now_s(), pairs=probes))
+            for pair in islice(iter(access.next_pair, None), probes):
+                while (reading := probe([pair], "access")[0]).status == "dead_feed":
+                    clock.wait_until(clock.now_s() + _FEED_WAIT_S)
+                access.note(reading)
+                readings.append(reading)
+        return readings
 
     def capture(self, count: int) -> Complex:
         """Take `count` consecutive IQ samples, with full scale as 1, and keep them as SigMF."""

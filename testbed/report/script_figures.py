@@ -62,7 +62,7 @@ class ScriptDigest:
             self.sweeps.append(
                 {"time_s": event.time_s, "snr_db": math.nan, **self._pointing.positions}
             )
-        elif isinstance(event, Probes) and event.purpose == "sweep":
+        elif isinstance(event, Probes) and event.purpose in ("sweep", "access"):
             heard = [each for each in event.snr_db if each is not None]
             self.sweeps[-1]["snr_db"] = np.fmax(
                 self.sweeps[-1]["snr_db"], max(heard, default=math.nan)
