@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from testbed.bench import arguments
 from testbed.bench.backends import Backend, backend_for
+from testbed.bench.partial_sweep import FEED_WAIT_S, partial_sweep
 from testbed.bench.positioners import check_move, move_and_wait
 from testbed.bench.session import Session
 from testbed.bench.steering import Steering
@@ -25,7 +25,6 @@ from testbed.core.interfaces import Complex
 from testbed.core.readings import Grid, Pair, Reading
 from testbed.core.seeds import scheme_rng
 from testbed.phy.codebook import Codebook, Codebooks
-from testbed.recovery.access import FirstAccess
 from testbed.runs.iq_writer import write_iq
 from testbed.runs.manifest import SCRIPT
 
@@ -36,7 +35,6 @@ if TYPE_CHECKING:  # a sweep starts sooner without these
 
 MAX_SAMPLES = 1_000_000  # of one capture: what a Pluto can hand over USB within its timeout
 _MAX_SECONDS = 1e6
-_FEED_WAIT_S = 0.1
 Direction = float | tuple[float, float]
 
 
@@ -200,16 +198,8 @@ class LiveBench:
         """
         if (probes := arguments.probes_from("access", "probes", probes)) >= self.grid.size:
             return self.sweep()
-        access, readings = FirstAccess(self.codebooks, self._access_rng), list[Reading]()
         with self._on_air() as session:
-            probe, clock = session.prober.probe, self._backend.clock
-            session.emit(SweepStarted(time_s=clock.now_s(), pairs=probes))
-            for pair in islice(iter(access.next_pair, None), probes):
-                while (reading := probe([pair], "access")[0]).status == "dead_feed":
-                    clock.wait_until(clock.now_s() + _FEED_WAIT_S)
-                access.note(reading)
-                readings.append(reading)
-        return readings
+            return partial_sweep(session, self.codebooks, self._access_rng, probes)
 
     def capture(self, count: int) -> Complex:
         """Take `count` consecutive IQ samples, with full scale as 1, and keep them as SigMF."""
@@ -385,7 +375,7 @@ class LiveBench:
             session.emit(SweepStarted(time_s=clock.now_s(), pairs=len(pairs)))
             readings = {each.pair: each for each in probe(pairs, "sweep")}
             while dead := [pair for pair, each in readings.items() if each.status == "dead_feed"]:
-                clock.wait_until(clock.now_s() + _FEED_WAIT_S)
+                clock.wait_until(clock.now_s() + FEED_WAIT_S)
                 readings[dead[0]] = probe(dead[:1], "sweep")[0]
                 if readings[dead[0]].status != "dead_feed" and dead[1:]:
                     readings |= {each.pair: each for each in probe(dead[1:], "sweep")}

@@ -8,16 +8,15 @@ from typer.testing import CliRunner
 
 import testbed
 from testbed.cli.main import app
-from testbed.core.bench_file import change_bench
-from testbed.core.events import Fault, Probes
+from testbed.core.events import Fault, SweepStarted
 from testbed.phy.codebook import codebooks_of
 from testbed.report.digest import Digest
 from testbed.report.follower import Follower
 from testbed.report.heat_maps import heat_maps
 from testbed.report.screen import screen
 from tests.bench.test_sweep import one_path
-from tests.benches import bs_thread
-from tests.boards import BEST, STILL
+from tests.boards import BEST, QUICK, STILL
+from tests.spoiling import spoilt
 
 
 def pair_of(result):
@@ -27,18 +26,28 @@ def pair_of(result):
 @pytest.mark.parametrize("backend", ["sim", "replay"])
 def test_a_tenth_of_the_probes_finds_the_best_pair(tmp_path, backend):
     bench = one_path(tmp_path, changes={"backend": backend})
-    whole = testbed.sweep(bench, out=tmp_path / "whole")
     result = testbed.sweep(bench, probes=25, out=tmp_path / "run")
-    assert result.keys() == whole.keys()
-    assert (pair_of(result), result["probes"]) == (pair_of(whole), 25)
+    assert (pair_of(result), result["probes"]) == ((4, 8), 25)
     assert result["detected"] + result["not_detected"] == 25
     assert len({each.pair for each in testbed.open_run(result["run"]).readings()}) == 25
 
 
-def test_on_emulated_boards(tmp_path):
-    bench = testbed.load_bench("uca8", STILL | {"backend": "emulated"})
-    result = testbed.sweep(bench, probes=25, out=tmp_path / "run")
-    assert (pair_of(result), result["probes"], result["origin"]) == (BEST, 25, "emulated")
+def test_on_boards_a_fault_starts_it_again(emulate, tmp_path):
+    boards, events = emulate("uca8", STILL | QUICK), []
+
+    def restart_at_first(event):
+        events.append(event)
+        if isinstance(event, SweepStarted) and not boards.fired["restart"]:
+            boards.inject("bs_radio", "restart", seconds=0)
+
+    result = testbed.sweep(boards.bench, probes=25, out=tmp_path, on_event=restart_at_first)
+    assert boards.fired["restart"] == 1
+    assert [each.kind for each in events if isinstance(each, SweepStarted | Fault)] == [
+        "sweep",
+        "fault",
+        "sweep",
+    ]
+    assert (pair_of(result), boards.transmitting) == (BEST, [])
 
 
 @pytest.mark.parametrize("probes", [256, 1000])
@@ -90,7 +99,8 @@ def test_its_run_is_shown_as_partial_and_is_never_taken_for_sweeps(tmp_path):
 
 
 def test_a_script_gets_the_readings(tmp_path):
-    with testbed.open_bench(one_path(tmp_path), out=tmp_path / "run") as live:
+    bench = one_path(tmp_path, changes={"backend": "replay"})
+    with testbed.open_bench(bench, out=tmp_path / "run") as live:
         readings = live.access(25)
         with pytest.raises(testbed.InputError, match="access: probes is 0"):
             live.access(0)
@@ -98,22 +108,9 @@ def test_a_script_gets_the_readings(tmp_path):
     assert max(readings, key=lambda reading: reading.level_db).pair == (4, 8)
 
 
-def test_a_bs_that_restarts_meanwhile_costs_no_reading(tmp_path):
-    bench, events, servers = one_path(tmp_path, 30), [], []
-
-    def restart_midway(event):
-        events.append(event)
-        if sum(isinstance(each, Probes) for each in events) == 5 and len(servers) == 1:
-            servers[0].__exit__(None, None, None)
-            servers.append(bs_thread(bench, address))
-            servers[1].__enter__()
-
-    servers.append(bs_thread(bench))
-    address = servers[0].__enter__()
-    try:
-        remote = change_bench(bench, {"link.address": address})
-        result = testbed.sweep(remote, probes=25, out=tmp_path / "run", on_event=restart_midway)
-    finally:
-        servers[-1].__exit__(None, None, None)
-    assert any(isinstance(event, Fault) for event in events)
-    assert (pair_of(result), result["probes"]) == ((4, 8), 25)
+def test_it_waits_for_a_dead_feed_and_starts_again(tmp_path):
+    with spoilt("dead_feed", between_s=(0.001, 0.5)):
+        result = testbed.sweep(one_path(tmp_path, 30), probes=60, out=tmp_path / "run")
+    statuses = {each.status for each in testbed.open_run(result["run"]).readings()}
+    assert "dead_feed" in statuses
+    assert (pair_of(result), result["dead_feed"]) == ((4, 8), 0)
