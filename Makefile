@@ -26,7 +26,7 @@ bench: $(VENV)/installed-dev system-packages
 	$(BIN)/python -m tests.benchmarks $(TABLES)
 
 bench-recovery: $(VENV)/installed-dev system-packages
-	OMP_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks $(or $(TABLES),links walks)
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks $(or $(TABLES),access links walks)
 
 # libiio for the drivers, and its own tools and Hamlib's as independent clients of the emulator.
 # iproute2 makes the two hosts of the link's test.

@@ -81,6 +81,9 @@ class Digest:
             self._threshold(event)
         if self._access.first:
             self.sweeps = {"First access": self._access.first, **dict([*self.sweeps.items()][:2])}
+        last = self._access.latest
+        if last and last is not self._access.first and run.manifest.command == "sweep":
+            self.sweeps["Last access"] = last  # which the result describes
 
     def _score(self, event: Event) -> Event:
         self.scores(event)

@@ -52,9 +52,10 @@ def heat_maps(sweeps: dict[str, Sweep], codebooks: Codebooks, origin: str) -> Fi
         extent = "" if sweep.is_whole else ", unfinished"
         extent = f", {sweep.coverage}" if isinstance(sweep, AccessMap) else extent
         axes.set_title(f"{title}, at {sweep.time_s:.2f} s{extent}{best}", fontsize=9)
-    figure.colorbar(
-        image, ax=panels, aspect=20 * rows, label="SNR (dB); grey is not detected", extend="min"
-    )
+    label = "SNR (dB); grey is not detected"
+    if any(isinstance(sweep, AccessMap) for sweep in sweeps.values()):
+        label += ",\nand white is not probed"
+    figure.colorbar(image, ax=panels, aspect=20 * rows, label=label, extend="min")
     return figure
 
 

@@ -95,7 +95,7 @@ def test_its_run_is_shown_as_partial_and_is_never_taken_for_sweeps(tmp_path):
     assert last.images[0].get_array().shape == (16, 16)
     (follower := Follower(folder)).catch_up()
     (console := Console(record=True, width=90)).print(screen(follower, 90, 24, plain=True))
-    assert "First access with 4 probes" in console.export_text()
+    assert "read 4 of 256 pairs" in console.export_text()
 
 
 def test_a_script_gets_the_readings(tmp_path):

@@ -11,8 +11,8 @@ from multiprocessing import get_context
 
 from tests.benches import ROOT
 
-PAGES = [ROOT / "docs/benchmarks.md", ROOT / "docs/paper.md"]
-SLOW = {"links", "walks"}  # only when they are asked for
+PAGES = [ROOT / f"docs/{name}.md" for name in ("benchmarks", "paper", "first-access")]
+SLOW = {"access", "links", "walks"}  # only when they are asked for
 TABLE = re.compile(r"(<!-- table: (\w+)\.(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -87,7 +87,7 @@ def gaps_db(bench, maps, method, counts, seed):
     def search(levels_db, probes):
         readings = []
         for pair in islice(method(context, readings, probes), probes):
-            readings.append(estimator.read(pair, 0, levels_db.item(pair)))  # noqa: PERF401
+            readings.append(estimator.read(pair, 0, levels_db.item(pair)))
         return readings
 
     def gaps(levels_db):
