@@ -55,7 +55,7 @@ class RandomWorld:
             ms_height_m=rng.uniform(0.9, 1.6),
             speed_m_s=rng.uniform(0.2, 1) if indoors else rng.uniform(0.8, 2),
             sway_deg=rng.uniform(0, 14),
-            people_per_s=np.exp(rng.uniform(np.log(0.25), np.log(1.4))),
+            people_per_s=np.exp(rng.uniform(np.log(0.35), np.log(1.8))),
             vans_per_s=0 if indoors else rng.uniform(0, 0.15),
             floor_loss_db=rng.uniform(5, 25),
             faces_bs=faces_bs,
@@ -171,9 +171,11 @@ class RandomWorld:
                 offset, speed_m_s = cmath.rect(rng.uniform(3, 10), bearing), rng.uniform(1, 9)
             else:
                 size_m = rng.uniform(0.3, 0.6), rng.uniform(1.6, 1.95)
-                offset, speed_m_s = cmath.rect(rng.uniform(0.5, 4), bearing), rng.uniform(0.4, 1.6)
+                offset, speed_m_s = cmath.rect(rng.uniform(0.4, 3.2), bearing), rng.uniform(0.4, 1.6)
                 if self.site.is_indoors and rng.random() < 0.6:  # through the direct path
                     offset = to_bs * rng.uniform(0.1, 0.9)
+                elif rng.random() < 0.25:
+                    offset = cmath.rect(abs(offset), cmath.phase(to_bs))
             course = cmath.phase(offset) + rng.choice([1, -1]) * rng.normal(np.pi / 2, 0.5)
             since_s = times_s - times_s[step]
             place = ms[step] + offset + cmath.rect(speed_m_s, course) * since_s

@@ -1,0 +1,83 @@
+"""Keeps an episode's memory and the place's record in step, for training and the live scheme."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from testbed.core.interfaces import Real
+from testbed.core.readings import Pair
+from testbed.predictor.known_paths import KnownPath
+from testbed.predictor.memory import RECENT, Memory, View
+from testbed.predictor.place import Place
+from testbed.predictor.policy import expected_worth
+
+_REFRESH_S = 2.0  # how long hints are kept while the paths stay on their beams
+
+
+class Tracker:
+    """One episode in a place. `ranking` gives further votes for a serving pair, if there are any."""
+
+    def __init__(
+        self, memory: Memory, place: Place, ranking: Callable[[], Real] | None = None
+    ) -> None:
+        self.memory = memory
+        self.place = place
+        self.hints = place.hints([])
+        self.order: list[Pair] = []
+        """The pairs that were read in this step, in order."""
+        self._ranking = ranking
+        self._anchored: tuple[object, ...] = ()
+        self._ms_beams = place.shape[1]
+        self._before: list[KnownPath] = []
+
+    def start_step(self, time_s: float, threshold_db: float) -> None:
+        """Record the step that has ended, and move on to the next."""
+        self.place.watch(self.memory.known, self.memory.time_s)
+        self.memory.start_step(time_s, threshold_db)
+        self.order = []
+        self._before = [each for each in self.memory.known.paths if not each.is_swept]
+
+    def add(self, pair: Pair, level_db: float) -> None:
+        """Take in a reading."""
+        self.memory.add(pair, level_db)
+        self.order.append(pair)
+
+    def serve(self, pair: Pair) -> bool:
+        """Note that the link is on `pair`. Return whether that shows the place to have changed."""
+        if pair == self.memory.serving:
+            return False
+        self.memory.serve(pair)
+        is_new = not any(each is self.memory.known.serving for each in self._before)
+        return is_new and self.place.judge(self.hints, self.index(pair))
+
+    def look_up(self) -> None:
+        """Fetch the place's hints for the paths that are known now."""
+        memory = self.memory
+        anchors = self.place.anchors(memory.known, memory.time_s)
+        anchored = (memory.time_s // _REFRESH_S, *((path.bs, path.ms_now) for path in anchors))
+        if anchored != self._anchored:
+            self._anchored = anchored
+            self.hints = self.place.hints(anchors, self._ranking() if self._ranking else None)
+
+    def view(self, is_down: bool) -> View:
+        """Return the network's inputs as they stand."""
+        return self.memory.view(is_down, self.hints)
+
+    def index(self, pair: Pair) -> int:
+        """Return a pair's place among the scores."""
+        return pair.bs * self._ms_beams + pair.ms
+
+    def best_unread(self, scores: Real) -> tuple[Pair, float]:
+        """Return the best pair that has not been read in this step, and its score."""
+        scores[[self.index(pair) for pair in self.order]] = -np.inf
+        best = int(scores.argmax())
+        return Pair(*divmod(best, self._ms_beams)), scores.item(best)
+
+    def best_read(self, outlook: Real) -> tuple[Pair, float]:
+        """Return the pair to serve on among this step's latest readings, and its worth."""
+        pairs, memory = self.order[-RECENT:], self.memory
+        levels_db = np.array([memory.read_now[pair] for pair in pairs])
+        worths = expected_worth(levels_db, outlook[-len(pairs) :])
+        can_serve = (levels_db >= 0) | [pair == memory.serving for pair in pairs]
+        best = int(np.where(can_serve, worths, -np.inf).argmax())
+        return pairs[best], worths.item(best)
