@@ -3,7 +3,6 @@
 Training and the live scheme both use this. Levels are in dB above the workable SNR.
 """
 
-from testbed.predictor.place import Hints
 import copy
 import math
 from typing import NamedTuple
@@ -14,8 +13,9 @@ from testbed.core.interfaces import Index, Real
 from testbed.core.readings import Pair
 from testbed.predictor.beam_relations import PairRelations
 from testbed.predictor.known_paths import MOST_PATHS, UNHEARD_DB, KnownPaths
+from testbed.predictor.place import Hints
 
-RECENT = 20  # readings
+RECENT = 22  # readings
 READING_FEATURES = 27
 PATH_FEATURES = 19
 LINK_FEATURES = 10

@@ -1,6 +1,5 @@
 """The record of a place: which paths have been seen there together."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

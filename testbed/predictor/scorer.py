@@ -1,6 +1,5 @@
 """The network that ships. No weight of it belongs to a beam, an array or a place."""
 
-from testbed.core.interfaces import Real
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from testbed.core.interfaces import Real
 from testbed.predictor.beam_relations import KERNEL_FEATURES, PairRelations
 from testbed.predictor.memory import (
     BOUNDS,
@@ -23,12 +23,12 @@ from testbed.predictor.place import HINTS
 _HIDDEN = 48
 _WIDE = 96
 _CHANNELS = 20
-_TURNED = 13  # of the channels: these follow the MS's turning, and the rest stay as they were read
+_TURNED = 13  # of the channels
 _HEAD = 24
 
 
 class Kernels(NamedTuple):
-    """Beams x channels x beams, at each end: what a reading on one beam adds to the others."""
+    """Channels x beams x beams, at each end: what a reading on one beam adds to the others."""
 
     bs: Tensor
     ms: Tensor
@@ -62,7 +62,7 @@ class Scorer(nn.Module):
         self.token = nn.Linear(_HIDDEN, _WIDE)
         self.out = nn.Linear(_WIDE, _CHANNELS + 2)
         self.bs_kernel, self.ms_kernel = (
-            nn.Sequential(nn.Linear(KERNEL_FEATURES, 48), nn.GELU(), nn.Linear(48, _CHANNELS))
+            nn.Sequential(nn.Linear(KERNEL_FEATURES, 32), nn.ReLU(), nn.Linear(32, _CHANNELS))
             for _ in range(2)
         )
         self.mix = nn.Linear(_CHANNELS + BOUNDS + HINTS, _HEAD, bias=False)
@@ -76,7 +76,7 @@ class Scorer(nn.Module):
     def kernels(self, features: Sequence[Tensor]) -> Kernels:
         """Work out a bench's kernels from `features_of` its beams."""
         bs, ms = self.bs_kernel(features[0]), self.ms_kernel(features[1])
-        return Kernels(bs.mT.contiguous(), ms.mT.contiguous())
+        return Kernels(bs.movedim(-1, 0), ms.movedim(-1, 0))
 
     def summarise(self, readings: Tensor, paths: Tensor, link: Tensor) -> Summary:
         """Read a batch of views. They need not be of the same arrays."""
@@ -90,23 +90,21 @@ class Scorer(nn.Module):
         is_there = torch.cat([readings[..., :1], paths[..., :1]], 1)
         return Summary(out[..., 2:] * is_there, steer[:, _WIDE:], out[:, :RECENT, :2])
 
-    def score(self, summary: Summary, beams: Tensor, maps: Tensor, kernels: Kernels) -> Tensor:
+    @torch.no_grad()
+    def kernels_for(self, relations: PairRelations) -> Kernels:
+        """Work out a bench's kernels once, laid out for `decide`."""
+        return Kernels(*(each.contiguous() for each in self.kernels(features_of(relations))))
+
+    def score(self, summary: Summary, bs: Tensor, ms: Tensor, maps: Tensor) -> Tensor:
         """Return the logarithm of the gain to expect from probing each pair, as views x pairs.
 
+        `bs` and `ms` are the kernels of each reading and path: channels x views x those x beams.
         `maps` are each view's bounds, followed by the place's hints.
         """
-        count, tokens = beams.shape[:2]
-        bs_beams, ms_beams, turned_beams = beams.flatten(0, 1).unbind(1)
-        bs = kernels.bs.index_select(0, bs_beams).view(count, tokens, _CHANNELS, -1)
-        ms = torch.cat(
-            [
-                kernels.ms[:, :_TURNED].index_select(0, turned_beams),
-                kernels.ms[:, _TURNED:].index_select(0, ms_beams),
-            ],
-            1,
-        )
-        ms = ms.view(count, tokens, _CHANNELS, -1) * summary.weights[..., None]
-        field = (bs.permute(0, 2, 3, 1) @ ms.transpose(1, 2)).flatten(2)
+        count = len(maps)
+        ms = ms * summary.weights.permute(2, 0, 1)[..., None]
+        field = torch.bmm(bs.flatten(0, 1).mT, ms.flatten(0, 1))
+        field = field.view(_CHANNELS, count, -1).transpose(0, 1)
         head = summary.head
         mix = self.mix.weight.expand(count, -1, -1)
         hidden = torch.baddbmm(head[:, :_HEAD, None], mix, torch.cat([field, maps], 1)).relu_()
@@ -118,8 +116,18 @@ class Scorer(nn.Module):
         readings, paths, beams, link, *parts = (np.array(each) for each in zip(*views, strict=True))
         maps = np.concatenate(parts, axis=1)
         summary = self.summarise(*map(torch.from_numpy, (readings, paths, link)))
-        scores = self.score(summary, torch.from_numpy(beams), torch.from_numpy(maps), kernels)
+        bs_beams, ms_beams, turned = map(torch.from_numpy, beams.reshape(-1, 3).T.copy())
+        turning, staying = following_turns(kernels.ms)
+        ms = torch.cat([turning.index_select(1, turned), staying.index_select(1, ms_beams)])
+        bs = kernels.bs.index_select(1, bs_beams)
+        shape = _CHANNELS, *beams.shape[:2], -1
+        scores = self.score(summary, bs.view(shape), ms.view(shape), torch.from_numpy(maps))
         return scores.numpy(), summary.outlook.numpy()
+
+
+def following_turns(ms_kernels: Tensor) -> tuple[Tensor, Tensor]:
+    """Split the MS's channels into those that follow its turning, and those that do not."""
+    return ms_kernels[:_TURNED], ms_kernels[_TURNED:]
 
 
 def features_of(relations: PairRelations) -> tuple[Tensor, Tensor]:

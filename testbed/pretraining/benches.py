@@ -1,12 +1,7 @@
 """A world with arrays and a loop's settings: all that the network is put through in one visit."""
 
-import copy
-from typing import NamedTuple
-
 import numpy as np
-import torch
 from numpy.random import Generator
-from torch import Tensor
 
 from testbed.core.experiment_config import TriggerConfig
 from testbed.core.interfaces import Real
@@ -16,20 +11,14 @@ from testbed.predictor.place import Place
 from testbed.predictor.scorer import Scorer, features_of
 from testbed.predictor.tracker import Tracker
 from testbed.pretraining.arrays import BuiltArray, gains_db
-from testbed.pretraining.practice import Lesson, Practice, Rules, Tally, play_together
+from testbed.pretraining.lessons import Visit
+from testbed.pretraining.practice import Practice, Rules, Tally, play_together
 from testbed.pretraining.worlds import RandomWorld
 from testbed.recovery.trigger import Trigger
 
 _WALKS = 16
 _STEPS = 200
 _STRANGERS = 0.4  # the share of walks that know nothing of the place
-
-
-class Visit(NamedTuple):
-    """The lessons of one visit, and the `features_of` the beams that they are about."""
-
-    lessons: list[Lesson]
-    features: tuple[Tensor, Tensor]
 
 
 class RandomBench:
@@ -64,7 +53,9 @@ class RandomBench:
         maps = [gains_db(each, self.bs, self.ms, self._is_narrowband) for each in paths]
         if self._budget_db is None:
             usual_db = float(np.quantile([each.max(axis=1) for each in maps], 0.6))
-            self._budget_db = Trigger(self.trigger).workable_db + self._margin_db - max(usual_db, -200)
+            self._budget_db = (
+                Trigger(self.trigger).workable_db + self._margin_db - max(usual_db, -200)
+            )
         return [each + np.float32(self._budget_db) for each in maps]
 
     def visit(self, network: Scorer, tally: Tally) -> Visit:
@@ -82,8 +73,9 @@ class RandomBench:
             )
             place = Place(self.relations) if rng.random() < _STRANGERS else self.place
             tracker = Tracker(Memory(self.relations, monitor_s, self.trigger.drop_db), place)
-            practices.append(Practice(snr_db + np.float32(rng.normal()), rules, tracker, rng, tally))
-        with torch.no_grad():
-            kernels = network.kernels(self.features)
+            practices.append(
+                Practice(snr_db + np.float32(rng.normal()), rules, tracker, rng, tally)
+            )
+        kernels = network.kernels_for(self.relations)
         play_together((each.play() for each in practices), network, kernels)
         return Visit([lesson for each in practices for lesson in each.lessons], self.features)

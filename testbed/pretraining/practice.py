@@ -14,6 +14,7 @@ from testbed.predictor.memory import RECENT, View
 from testbed.predictor.policy import GAIN_SCALE, least_score, rate, worth
 from testbed.predictor.scorer import Kernels, Scorer
 from testbed.predictor.tracker import Tracker
+from testbed.pretraining.lessons import Lesson, lesson_of
 from testbed.recovery.background import most_saved
 from testbed.recovery.rescue import LOOK_BACK_EVERY
 from testbed.recovery.trigger import Trigger
@@ -25,16 +26,6 @@ _MOST_WEIGHT = 6.0
 _CALM_KEPT = 0.07  # the share of uneventful decisions that become lessons
 
 Play = Generator[View, tuple[Real, Real], None]
-
-
-class Lesson(NamedTuple):
-    """One decision: what the network saw, and the truth."""
-
-    view: View
-    gains: Real
-    """For each pair, its share of what a probe could gain. It is -1 if it was read in this step."""
-    fates: Real
-    """For each reading: whether it is of this step, whether it failed next, its change in rate."""
 
 
 @dataclass
@@ -109,7 +100,9 @@ class Practice:
             yield from self._look_around()
             assert tracker.memory.serving
             carried = rate(now_db[tracker.index(tracker.memory.serving)])
-            tally.rate += carried * (0.5 - (len(tracker.order) - 1) * rules.probe_s / rules.monitor_s)
+            tally.rate += carried * (
+                0.5 - (len(tracker.order) - 1) * rules.probe_s / rules.monitor_s
+            )
             tally.ceiling += rate(now_db.max())
             tally.steps += 1
 
@@ -130,9 +123,9 @@ class Practice:
         for probes in range(1, _LONGEST_SEARCH):
             view = tracker.view(is_down=True)
             scores, _ = yield view
-            if self._rng.random() < 6 / probes:
-                self._learn(view, self._search_gains(needed_db))
             pair, _ = tracker.best_unread(scores)
+            if self._rng.random() < 6 / probes:
+                self._learn(view, scores, self._search_gains(needed_db))
             self._read(pair)
             if tracker.memory.read_now[pair] >= needed_db:
                 break
@@ -155,7 +148,7 @@ class Practice:
             held, held_worth = tracker.best_read(outlook)
             # What is kept depends on the inputs alone, so the scores stay true to the odds.
             if self._rng.random() < _CALM_KEPT + math.exp(min(score, 0)) / 2:
-                self._learn(view, self._background_gains(held, held_worth))
+                self._learn(view, scores, self._background_gains(held, held_worth))
             least = least_score(rules.probe_s, rules.monitor_s, self._saved / most) + rules.thrift
             if score < least or self._saved < 1 or len(tracker.order) >= RECENT:
                 if held != tracker.memory.serving:
@@ -180,15 +173,16 @@ class Practice:
     def _pair(self, index: int) -> Pair:
         return Pair(*divmod(index, self._tracker.place.shape[1]))
 
-    def _fates(self, at: slice | list[int]) -> tuple[Real, Real]:
-        """Whether these pairs would fail at the next step, and the change in their rates."""
-        now_db, next_db = self._levels_db[self._step, at], self._levels_db[self._next, at]
-        threshold_db = np.maximum(now_db - (self._rules.trigger.drop_db or math.inf), self._floor_db)
-        assert self._tracker.memory.serving
-        is_serving = np.arange(self._levels_db.shape[1])[at] == self._tracker.index(
-            self._tracker.memory.serving
-        )
-        threshold_db[is_serving] = self._trigger.threshold_db - self._trigger.workable_db
+    def _fates(self, at: list[int]) -> tuple[Real, Real]:
+        """Whether the pairs at these indices would fail at the next step, and how rates change."""
+        tracker, trigger = self._tracker, self._trigger
+        assert tracker.memory.serving
+        pairs = np.array(at)
+        now_db, next_db = self._levels_db[self._step, pairs], self._levels_db[self._next, pairs]
+        drop_db = self._rules.trigger.drop_db or math.inf
+        threshold_db = np.maximum(now_db - drop_db, self._floor_db)
+        is_serving = pairs == tracker.index(tracker.memory.serving)
+        threshold_db[is_serving] = trigger.threshold_db - trigger.workable_db
         return next_db < threshold_db, rate(next_db) - rate(now_db)
 
     def _search_gains(self, needed_db: float) -> Real:
@@ -209,16 +203,14 @@ class Practice:
     def _shared_out(self, gains: Real, total: float) -> Real:
         read = [self._tracker.index(pair) for pair in self._tracker.order]
         gains[read] = 0
-        gains *= total / (gains.sum() + 1e-9)
-        gains[read] = -1
-        return gains
+        return gains * (total / (gains.sum() + 1e-9))
 
-    def _learn(self, view: View, gains: Real) -> None:
+    def _learn(self, view: View, scores: Real, gains: Real) -> None:
         at = [self._tracker.index(pair) for pair in self._tracker.order[-RECENT:]]
         fates = np.zeros((RECENT, 3), np.float32)
         fates[-len(at) :] = np.stack([self._levels_db[self._step, at] > -1, *self._fates(at)], 1)
-        view = view._replace(bounds=view.bounds.astype(np.float16), hints=view.hints.astype(np.float16))
-        self.lessons.append(Lesson(view, gains.astype(np.float16), fates))
+        scores, gains = (each.reshape(self._tracker.place.shape) for each in (scores, gains))
+        self.lessons.append(lesson_of(view, scores, gains, fates, self._rng))
 
 
 def play_together(plays: Iterator[Play], network: Scorer, kernels: Kernels) -> None:

@@ -171,7 +171,10 @@ class RandomWorld:
                 offset, speed_m_s = cmath.rect(rng.uniform(3, 10), bearing), rng.uniform(1, 9)
             else:
                 size_m = rng.uniform(0.3, 0.6), rng.uniform(1.6, 1.95)
-                offset, speed_m_s = cmath.rect(rng.uniform(0.4, 3.2), bearing), rng.uniform(0.4, 1.6)
+                offset, speed_m_s = (
+                    cmath.rect(rng.uniform(0.4, 3.2), bearing),
+                    rng.uniform(0.4, 1.6),
+                )
                 if self.site.is_indoors and rng.random() < 0.6:  # through the direct path
                     offset = to_bs * rng.uniform(0.1, 0.9)
                 elif rng.random() < 0.25:

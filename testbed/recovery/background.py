@@ -13,6 +13,11 @@ _SAVED_S = 2.0
 _ROUNDING = 1e-6
 
 
+def most_saved(per_s: float) -> float:
+    """Return how many probes can be saved up, on a budget of `per_s` a second."""
+    return max(_SAVED_S * per_s, 1) if per_s else 0
+
+
 class Background:
     """Takes a scheme's background probes, and keeps its `context.link` up to date.
 
@@ -40,7 +45,7 @@ class Background:
         per_s = self._per_s
         if per_s is None:
             per_s = _USUAL_TIME_SHARE / max(probe_s, _USUAL_TIME_SHARE / _USUAL_PER_S)
-        most = max(_SAVED_S * per_s, 1) if per_s else 0
+        most = most_saved(per_s)
         self._saved = min(self._saved + per_s * (now_s - self._filled_s), most)
         self._filled_s = now_s
         link = self._scheme.context.link
