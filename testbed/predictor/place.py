@@ -52,6 +52,11 @@ class Place:
         self.shape = relations.shape
         self._relations = relations
 
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the record foresees new paths as often as one usually does."""
+        return self.trust >= _USUAL_TRUST
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Return the record as the arrays of a model file, oldest sighting first."""
         rows = [

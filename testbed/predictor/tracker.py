@@ -1,6 +1,6 @@
 """Keeps an episode's memory and the place's record in step, for training and the live scheme."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Tracker:
     """One episode in a place. `ranking` gives further votes for a serving pair, if there are any."""
 
     def __init__(
-        self, memory: Memory, place: Place, ranking: Callable[[], Real] | None = None
+        self, memory: Memory, place: Place, ranking: Callable[[], Real | None] = lambda: None
     ) -> None:
         self.memory = memory
         self.place = place
@@ -57,7 +57,7 @@ class Tracker:
         anchored = (memory.time_s // _REFRESH_S, *((path.bs, path.ms_now) for path in anchors))
         if anchored != self._anchored:
             self._anchored = anchored
-            self.hints = self.place.hints(anchors, self._ranking() if self._ranking else None)
+            self.hints = self.place.hints(anchors, self._ranking())
 
     def view(self, is_down: bool) -> View:
         """Return the network's inputs as they stand."""
@@ -67,17 +67,24 @@ class Tracker:
         """Return a pair's place among the scores."""
         return pair.bs * self._ms_beams + pair.ms
 
+    def pair(self, index: int) -> Pair:
+        """Return the pair at a place among the scores."""
+        return Pair(*divmod(index, self._ms_beams))
+
     def best_unread(self, scores: Real) -> tuple[Pair, float]:
         """Return the best pair that has not been read in this step, and its score."""
         scores[[self.index(pair) for pair in self.order]] = -np.inf
         best = int(scores.argmax())
-        return Pair(*divmod(best, self._ms_beams)), scores.item(best)
+        return self.pair(best), scores.item(best)
 
-    def best_read(self, outlook: Real) -> tuple[Pair, float]:
+    def best_read(self, outlook: Real, among: Container[Pair] | None = None) -> tuple[Pair, float]:
         """Return the pair to serve on among this step's latest readings, and its worth."""
         pairs, memory = self.order[-RECENT:], self.memory
         levels_db = np.array([memory.read_now[pair] for pair in pairs])
         worths = expected_worth(levels_db, outlook[-len(pairs) :])
-        can_serve = (levels_db >= 0) | [pair == memory.serving for pair in pairs]
+        can_serve = [
+            pair == memory.serving or (level_db >= 0 and (among is None or pair in among))
+            for pair, level_db in zip(pairs, levels_db.tolist(), strict=True)
+        ]
         best = int(np.where(can_serve, worths, -np.inf).argmax())
         return pairs[best], worths.item(best)

@@ -11,7 +11,7 @@ from testbed.core.experiment_config import TriggerConfig
 from testbed.core.interfaces import Real
 from testbed.core.readings import Pair, Reading
 from testbed.predictor.memory import RECENT, View
-from testbed.predictor.policy import GAIN_SCALE, least_score, rate, worth
+from testbed.predictor.policy import GAIN_SCALE, MOST_A_STEP, least_score, rate, worth
 from testbed.predictor.scorer import Kernels, Scorer
 from testbed.predictor.tracker import Tracker
 from testbed.pretraining.lessons import Lesson, lesson_of
@@ -113,8 +113,8 @@ class Practice:
             self._tracker.memory.add_sweep(heard_db.reshape(self._tracker.place.shape))
         else:
             for index in self._rng.integers(len(now_db), size=8).tolist():
-                self._read(self._pair(index))
-        self._serve(self._read(self._pair(int(now_db.argmax()))).pair)
+                self._read(self._tracker.pair(index))
+        self._serve(self._read(self._tracker.pair(int(now_db.argmax()))).pair)
 
     def _search(self, failed: Pair) -> Generator[View, tuple[Real, Real], int]:
         tracker = self._tracker
@@ -133,7 +133,7 @@ class Practice:
                 pair = self._read(failed).pair
                 break
         else:
-            pair = self._read(self._pair(int(self._levels_db[self._step].argmax()))).pair
+            pair = self._read(self._tracker.pair(int(self._levels_db[self._step].argmax()))).pair
         self._serve(pair)
         return probes
 
@@ -141,7 +141,7 @@ class Practice:
         rules, tracker = self._rules, self._tracker
         most = most_saved(rules.budget_per_s)
         self._saved = min(self._saved + rules.budget_per_s * rules.monitor_s, most)
-        while self._saved >= 1 or (most and len(tracker.order) > 1):
+        for probes in range(MOST_A_STEP + 1 if self._saved >= 1 else 0):
             view = tracker.view(is_down=False)
             scores, outlook = yield view
             pair, score = tracker.best_unread(scores)
@@ -150,8 +150,8 @@ class Practice:
             if self._rng.random() < _CALM_KEPT + math.exp(min(score, 0)) / 2:
                 self._learn(view, scores, self._background_gains(held, held_worth))
             least = least_score(rules.probe_s, rules.monitor_s, self._saved / most) + rules.thrift
-            if score < least or self._saved < 1 or len(tracker.order) >= RECENT:
-                if held != tracker.memory.serving:
+            if score < least or self._saved < 1 or probes == MOST_A_STEP:
+                if probes and held != tracker.memory.serving:
                     self._serve(held)
                 return
             self._read(pair)
@@ -169,9 +169,6 @@ class Practice:
     def _serve(self, pair: Pair) -> None:
         self._trigger.establish(self._readings[pair])
         self._tracker.serve(pair)
-
-    def _pair(self, index: int) -> Pair:
-        return Pair(*divmod(index, self._tracker.place.shape[1]))
 
     def _fates(self, at: list[int]) -> tuple[Real, Real]:
         """Whether the pairs at these indices would fail at the next step, and how rates change."""

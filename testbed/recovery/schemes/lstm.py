@@ -1,7 +1,192 @@
-"""`lstm`."""
+"""`lstm`: the shipped network looks around, moves before a pair fails, and leads each search."""
 
-from testbed.recovery.schemes.sweep_lstm import SweepLstm
+import math
+from bisect import bisect
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from typing_extensions import override
+
+from testbed.core.errors import bad_value
+from testbed.core.interfaces import Real
+from testbed.core.readings import Pair, Purpose, Reading
+from testbed.core.seeds import draw_seed
+from testbed.predictor.example_set import ExampleSet
+from testbed.predictor.history import History
+from testbed.predictor.network import Ranker
+from testbed.predictor.policy import MOST_A_STEP, least_score
+from testbed.predictor.swept_place import ranking, record_sweeps
+from testbed.recovery.access import FirstAccess
+from testbed.recovery.advisor import Advisor
+from testbed.recovery.context import Model
+from testbed.recovery.scheme import Batches, Scheme
+from testbed.recovery.schemes.networks import check_steps, restored, trained_ranker
+
+# Its first choice is worked out ahead for a failure by this much, so the first probe waits for none.
+_SHORTFALLS_DB = (1.0, 6.0, math.inf)
+_SHORTFALL_EDGES_DB = (3.0, 11.0)
+_OWN_PROBES = 24  # of a search; after them, first access takes every second one
+_SINGLE_PROBES = 3  # before it uses timed lists
+_LIST_LENGTH = 8
 
 
-class Lstm(SweepLstm):
-    """Probes the best-ranked pair, and ranks again after each miss."""
+class Lstm(Scheme):
+    """Holds the link on any array and in any place, and learns the place as it goes.
+
+    Its model is its record of the place. Mode I adds to that record, and trains a network of the
+    place's own, for as long as the option `steps` says.
+    """
+
+    defaults = {"steps": None}
+    needs_sweep = False
+    is_pretrained = True
+    improves_itself = True
+
+    def __init__(self) -> None:
+        check_steps("lstm", self.context)
+        self._ranker: Ranker | None = None
+        self._advisor = Advisor(self.context, self._ranking)
+        self.reset()
+
+    @override
+    def train(self, examples: ExampleSet) -> Mapping[str, Any]:
+        record_sweeps(self._advisor.place, examples.records)
+        self._ranker = trained_ranker(self.context, examples, draw_seed(self.context.rng))
+        return self.updated_model()
+
+    @override
+    def load(self, model: Model) -> None:
+        of_place = {name for name in model if name.startswith("place.")}
+        if not of_place or len(of_place) < len(model):
+            self._ranker = restored(lambda: Ranker(self.context.grid), model)
+        try:
+            if of_place:
+                self._advisor.place.restore(model)
+        except (KeyError, ValueError):
+            remedy = "give another model, or none"
+            raise bad_value("the model", "its record of the place", "damaged", remedy) from None
+
+    @override
+    def updated_model(self) -> Mapping[str, Any]:
+        return self._advisor.place.arrays() | (self._ranker.state_dict() if self._ranker else {})
+
+    @override
+    def reset(self) -> None:
+        self._advisor.reset()
+        self._history = History()
+        self._serving: Reading | None = None
+        self._first_choices: tuple[Pair, list[Pair]] | None = None
+        # Readings are taken in only when an answer is needed, so as not to delay a first probe.
+        self._monitored: tuple[Reading, float] | None = None
+        self._arriving: Sequence[Reading] = ()
+        self._taken = 0
+
+    @override
+    def observe(self, readings: Sequence[Reading], purpose: Purpose) -> None:
+        self._catch_up()
+        if purpose == "monitor":
+            self._serving = readings[0]
+            self._monitored = readings[0], self.context.link.threshold_db
+        elif purpose == "search":
+            self._advisor.serve(readings[0])
+        else:
+            self._advisor.open(readings)
+
+    @override
+    def look_around(self, serving: Reading, readings: Sequence[Reading]) -> Batches:
+        link, advisor = self.context.link, self._advisor
+        self._catch_up(readings)
+        advisor.serve(serving)
+        while len(readings) < MOST_A_STEP:
+            pair, score = advisor.tracker.best_unread(advisor.ask(is_down=False)[0])
+            saved_share = link.saved_probes / link.most_saved
+            if score < least_score(link.probe_s, self.context.experiment.monitor_s, saved_share):
+                return
+            yield [pair]
+            self._catch_up()
+            if advisor.tracker.order[-1:] != [pair]:  # its reading was spoilt
+                return
+
+    @override
+    def prefer(self, readings: Sequence[Reading]) -> Pair:
+        self._catch_up()
+        tracker = self._advisor.tracker
+        pairs = {each.pair for each in readings if each.status == "detected"}
+        if tracker.memory.serving not in tracker.order or not pairs >= {readings[0].pair}:
+            return readings[0].pair
+        pair, _ = tracker.best_read(self._advisor.ask(is_down=False)[1], among=pairs)
+        self._advisor.move(pair)
+        return pair
+
+    @override
+    def anticipate(self, serving: Pair, usable_db: float, due_s: float) -> None:
+        self._catch_up()
+        if self.context.is_live:  # a replay is in no hurry, and goes by the exact level
+            levels_db = [self.context.link.threshold_db - each for each in _SHORTFALLS_DB]
+            self._first_choices = serving, self._advisor.first_choices(serving, due_s, levels_db)
+
+    @override
+    def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
+        context, advisor = self.context, self._advisor
+        self._arriving, self._taken = misses, 0
+        batch = []
+        if self._first_choices and self._first_choices[0] == failed and self._monitored:
+            reading, threshold_db = self._monitored
+            at = bisect(_SHORTFALL_EDGES_DB, threshold_db - reading.level_db)
+            if (batch := [self._first_choices[1][at]]) != [failed]:
+                yield batch
+        is_tried = np.zeros(context.grid, bool)
+        is_tried[failed] = True
+        access: FirstAccess | None = None
+        for turn in count(len(batch)):
+            for pair in batch:
+                is_tried[pair] = True
+            if is_tried.all():
+                return
+            if turn >= _OWN_PROBES - 8:  # it catches up on the misses a few at a time
+                access = access or FirstAccess(context.codebooks, context.rng)
+            batch = []
+            self._catch_up()
+            if access:
+                told = getattr(self, "_told", 0) if turn > _OWN_PROBES - 8 else 0
+                for each in misses[
+                    told : (upto := len(misses) if turn >= _OWN_PROBES else told + 3)
+                ]:
+                    access.note(each)
+                self._told = min(upto, len(misses))
+                if turn >= _OWN_PROBES and turn % 2 and (named := access.next_pair()):
+                    batch = [named] if not is_tried[named] else []
+            if not batch:
+                scores = advisor.ask(is_down=True)[0].reshape(context.grid)
+                scores[is_tried] = -np.inf
+                batch = [advisor.tracker.pair(int(scores.argmax()))]
+                if turn >= _SINGLE_PROBES and context.has_lists:
+                    batch = _timed_list(batch[0].bs, scores[batch[0].bs])
+            yield batch
+
+    def _catch_up(self, arriving: Sequence[Reading] | None = None) -> None:
+        """Take in the readings that have come. Those from now on will be added to `arriving`."""
+        if self._monitored:
+            reading, threshold_db = self._monitored
+            self._monitored = None
+            self._advisor.monitor(reading, threshold_db)
+            if self._ranker:
+                self._history.add(reading)
+        if self._taken < len(self._arriving):
+            self._advisor.add(self._arriving[self._taken :])
+            self._taken = len(self._arriving)
+        if arriving is not None:
+            self._arriving, self._taken = arriving, 0
+
+    def _ranking(self) -> Real | None:
+        if self._ranker is None or self._serving is None:
+            return None
+        return ranking(self._ranker, self._history, self._serving, self.context.link.workable_db)
+
+
+def _timed_list(bs: int, scores: Real) -> list[Pair]:
+    """The best untried pairs on one BS beam, which can share a capture."""
+    best = (-scores).argsort()[:_LIST_LENGTH].tolist()
+    return [Pair(bs, ms) for ms in best if scores[ms] > -np.inf]

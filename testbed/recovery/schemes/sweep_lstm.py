@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from typing_extensions import override
 
-from testbed.core.errors import bad_value
-from testbed.core.experiment_config import MAX_TRAINING_STEPS
 from testbed.core.interfaces import Real
 from testbed.core.readings import SPOILT, Pair, Purpose, Reading, strongest
 from testbed.core.seeds import draw_seed
@@ -19,12 +17,11 @@ from testbed.predictor.example_set import ExampleSet
 from testbed.predictor.history import FLOOR_DB
 from testbed.predictor.network import HORIZON, Ranker, State
 from testbed.predictor.online_update import example_of
-from testbed.predictor.training import fit
-from testbed.recovery.context import Model, report
+from testbed.recovery.context import Model
 from testbed.recovery.learner import Learner
 from testbed.recovery.scheme import Batches
 from testbed.recovery.schemes.metaheuristic import Metaheuristic
-from testbed.recovery.schemes.networks import restored
+from testbed.recovery.schemes.networks import check_steps, restored, trained_ranker
 from testbed.recovery.schemes.with_history import WithHistory
 
 # Its first choice is precomputed for eight possible SNRs, so the first probe needs no inference.
@@ -59,17 +56,11 @@ class SweepLstm(WithHistory):
         self._direct = Metaheuristic.create(replace(self.context, rng=own_rng))
         self._precomputed: _Precomputed | None = None
         self._turn = 0
-        steps = self.context.options.get("steps")
-        if steps is not None and not (type(steps) is int and 1 <= steps <= MAX_TRAINING_STEPS):
-            remedy = f"give a whole number from 1 to {MAX_TRAINING_STEPS}"
-            raise bad_value("sweep-lstm", "the option steps", steps, remedy)
+        check_steps("sweep-lstm", self.context)
 
     @override
     def train(self, examples: ExampleSet) -> Mapping[str, Any]:
-        enough = 400 + 2 * len(examples)  # further steps would only memorise a small set
-        usual = min(self.context.experiment.training_steps, enough)
-        steps = self.context.options.get("steps") or usual
-        return fit(examples.records, examples.grid, steps, self._seed, report).state_dict()
+        return trained_ranker(self.context, examples, self._seed).state_dict()
 
     @override
     def load(self, model: Model) -> None:
