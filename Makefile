@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test endure lint bench bench-recovery system-packages
+.PHONY: demo test endure lint model bench bench-recovery system-packages
 
 demo: $(VENV)/installed
 	$(BIN)/testbed demo
@@ -21,6 +21,11 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Without the two limits, glibc hands each large array back to the kernel, and training takes longer.
+model: $(VENV)/installed
+	OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000 \
+		$(BIN)/python -m testbed.pretraining --seed $(or $(SEED),0)
 
 bench: $(VENV)/installed-dev system-packages
 	$(BIN)/python -m tests.benchmarks $(TABLES)

@@ -38,7 +38,7 @@ class BeamRelations:
         self._turned: dict[int, Index] = {}
 
     def turned(self, by_deg: float) -> Index:
-        """For each beam, give the one that takes its paths once they have moved left by an angle."""
+        """For each beam, give the one that takes its paths once they have moved to the left."""
         key = round(by_deg) % 360
         if key not in self._turned:
             moved = unit_vectors(self.azimuth_deg + key, self._elevation_deg)

@@ -88,7 +88,7 @@ class Place:
         self.sightings[np.arange(KEPT) < counts[:, None]] = rows
 
     def watch(self, known: KnownPaths, time_s: float) -> None:
-        """Record each path that was strong in the step at `time_s` with those seen shortly before."""
+        """Record each path that was strong in the step at `time_s` with those seen lately."""
         seen = [
             path
             for path in known.paths

@@ -15,7 +15,7 @@ _REFRESH_S = 2.0  # how long hints are kept while the paths stay on their beams
 
 
 class Tracker:
-    """One episode in a place. `ranking` gives further votes for a serving pair, if there are any."""
+    """One episode in a place. `ranking` gives further votes for the serving pair, or None."""
 
     def __init__(
         self, memory: Memory, place: Place, ranking: Callable[[], Real | None] = lambda: None

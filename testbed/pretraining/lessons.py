@@ -43,7 +43,7 @@ class Lesson(NamedTuple):
 def lesson_of(
     view: View, scores: Real, gains: Real, fates: Real, rng: np.random.Generator
 ) -> Lesson:
-    """Make a lesson. `scores` and `gains` are BS beams x MS beams, with -inf for pairs just read."""
+    """Sample a decision. `scores` and `gains` are BS beams x MS beams; read pairs score -inf."""
     odds = np.exp(scores - max(scores.max(), _LEFT_OUT))
     matters = odds / (odds.sum() + 1e-9) + gains / (gains.sum() + 1e-9) + 0.3 / gains.size
     bs, bs_weights = _sample(matters.sum(axis=1), _BS_BEAMS, rng)
@@ -77,10 +77,10 @@ def _sample(matters: Real, count: int, rng: np.random.Generator) -> tuple[Index,
 class Visit:
     """The lessons of one visit to a world, stacked. `features` are `features_of` its beams."""
 
-    def __init__(self, lessons: Sequence[Lesson], features: tuple[Tensor, Tensor]) -> None:
+    def __init__(self, lessons: Sequence[Lesson], features: Sequence[Tensor]) -> None:
         self.count = len(lessons)
         self.columns = [np.array(each) for each in zip(*lessons, strict=True)]
-        self.features = [each.flatten(0, 1) for each in features]
+        self.features = [each.flatten(0, 1).numpy() for each in features]
 
 
 def batch_loss(network: Scorer, visits: Sequence[Visit], rows: Sequence[Index]) -> Tensor:
@@ -90,7 +90,7 @@ def batch_loss(network: Scorer, visits: Sequence[Visit], rows: Sequence[Index]) 
     readings, paths, link, maps, *kernel_rows, log_weights, gains, fates = columns
     # The visits' tables of kernels are laid end to end.
     features = [[visit.features[end] for visit in visits] for end in (0, 1)]
-    tables = network.kernels([torch.cat(each) for each in features])
+    tables = network.kernels([torch.from_numpy(np.concatenate(each)) for each in features])
     counts = torch.tensor([len(each) for each in rows])
     gathered = []
     for end, at in zip((0, 1, 1), kernel_rows, strict=True):
@@ -106,7 +106,7 @@ def batch_loss(network: Scorer, visits: Sequence[Visit], rows: Sequence[Index]) 
 
 
 def _looked_up(table: Tensor, at: Tensor) -> Tensor:
-    return table.contiguous().index_select(1, at.flatten()).unflatten(1, at.shape)
+    return table.contiguous().index_select(1, at.flatten()).view(-1, *at.shape)
 
 
 def _gain_loss(scores: Tensor, log_weights: Tensor, gains: Tensor, is_down: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +39,17 @@ class Tally:
     background_probes: int = 0
     searches: list[int] = field(default_factory=list)
 
+    def add(self, other: "Tally") -> None:
+        """Count some more walks."""
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
     def __str__(self) -> str:
         return (
-            f"{self.rate / self.ceiling:.1%} of the ceiling, "
-            f"{1000 * len(self.searches) / self.steps:.1f} triggers in 1000 steps, "
+            f"{self.rate / (self.ceiling or 1):.1%} of the ceiling, "
+            f"{1000 * len(self.searches) / (self.steps or 1):.1f} triggers in 1000 steps, "
             f"{np.mean(self.searches or [0]):.1f} probes a trigger, "
-            f"{self.background_probes / self.steps:.2f} background probes a step"
+            f"{self.background_probes / (self.steps or 1):.2f} background probes a step"
         )
 
 
@@ -84,7 +90,7 @@ class Practice:
         """Yield a view for each decision, and be sent the network's scores and outlook."""
         rules, tracker, tally = self._rules, self._tracker, self._tally
         usable = np.flatnonzero(self._levels_db.max(axis=1) >= 0).tolist()
-        for self._step, self._next in zip(usable, usable[1:], strict=False):
+        for self._step, self._next in pairwise(usable):
             now_db, serving = self._levels_db[self._step], tracker.memory.serving
             self._readings = {}
             threshold_db = self._trigger.threshold_db - self._trigger.workable_db
@@ -96,14 +102,14 @@ class Practice:
                 if self._trigger.fails(self._read(serving)):
                     tally.searches.append((yield from self._search(serving)))
                 else:
-                    tally.rate += rate(now_db[tracker.index(serving)]) / 2
+                    tally.rate += float(rate(now_db[tracker.index(serving)])) / 2
             yield from self._look_around()
             assert tracker.memory.serving
-            carried = rate(now_db[tracker.index(tracker.memory.serving)])
+            carried = float(rate(now_db[tracker.index(tracker.memory.serving)]))
             tally.rate += carried * (
                 0.5 - (len(tracker.order) - 1) * rules.probe_s / rules.monitor_s
             )
-            tally.ceiling += rate(now_db.max())
+            tally.ceiling += float(rate(now_db.max()))
             tally.steps += 1
 
     def _open(self) -> None:

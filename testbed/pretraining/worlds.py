@@ -55,7 +55,7 @@ class RandomWorld:
             ms_height_m=rng.uniform(0.9, 1.6),
             speed_m_s=rng.uniform(0.2, 1) if indoors else rng.uniform(0.8, 2),
             sway_deg=rng.uniform(0, 14),
-            people_per_s=np.exp(rng.uniform(np.log(0.35), np.log(1.8))),
+            people_per_s=np.exp(rng.uniform(np.log(0.25), np.log(1.5))),
             vans_per_s=0 if indoors else rng.uniform(0, 0.15),
             floor_loss_db=rng.uniform(5, 25),
             faces_bs=faces_bs,

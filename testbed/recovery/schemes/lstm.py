@@ -3,10 +3,8 @@
 import math
 from bisect import bisect
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Any
 
-import numpy as np
 from typing_extensions import override
 
 from testbed.core.errors import bad_value
@@ -18,18 +16,15 @@ from testbed.predictor.history import History
 from testbed.predictor.network import Ranker
 from testbed.predictor.policy import MOST_A_STEP, least_score
 from testbed.predictor.swept_place import ranking, record_sweeps
-from testbed.recovery.access import FirstAccess
 from testbed.recovery.advisor import Advisor
 from testbed.recovery.context import Model
+from testbed.recovery.guided_search import guided_search
 from testbed.recovery.scheme import Batches, Scheme
 from testbed.recovery.schemes.networks import check_steps, restored, trained_ranker
 
-# Its first choice is worked out ahead for a failure by this much, so the first probe waits for none.
+# The first probe is chosen ahead for failures by this much, so that it need not wait.
 _SHORTFALLS_DB = (1.0, 6.0, math.inf)
 _SHORTFALL_EDGES_DB = (3.0, 11.0)
-_OWN_PROBES = 24  # of a search; after them, first access takes every second one
-_SINGLE_PROBES = 3  # before it uses timed lists
-_LIST_LENGTH = 8
 
 
 class Lstm(Scheme):
@@ -129,42 +124,21 @@ class Lstm(Scheme):
 
     @override
     def search(self, failed: Pair, usable_db: float, misses: Sequence[Reading]) -> Batches:
-        context, advisor = self.context, self._advisor
-        self._arriving, self._taken = misses, 0
-        batch = []
+        tried = [failed]
         if self._first_choices and self._first_choices[0] == failed and self._monitored:
             reading, threshold_db = self._monitored
             at = bisect(_SHORTFALL_EDGES_DB, threshold_db - reading.level_db)
-            if (batch := [self._first_choices[1][at]]) != [failed]:
-                yield batch
-        is_tried = np.zeros(context.grid, bool)
-        is_tried[failed] = True
-        access: FirstAccess | None = None
-        for turn in count(len(batch)):
-            for pair in batch:
-                is_tried[pair] = True
-            if is_tried.all():
-                return
-            if turn >= _OWN_PROBES - 8:  # it catches up on the misses a few at a time
-                access = access or FirstAccess(context.codebooks, context.rng)
-            batch = []
-            self._catch_up()
-            if access:
-                told = getattr(self, "_told", 0) if turn > _OWN_PROBES - 8 else 0
-                for each in misses[
-                    told : (upto := len(misses) if turn >= _OWN_PROBES else told + 3)
-                ]:
-                    access.note(each)
-                self._told = min(upto, len(misses))
-                if turn >= _OWN_PROBES and turn % 2 and (named := access.next_pair()):
-                    batch = [named] if not is_tried[named] else []
-            if not batch:
-                scores = advisor.ask(is_down=True)[0].reshape(context.grid)
-                scores[is_tried] = -np.inf
-                batch = [advisor.tracker.pair(int(scores.argmax()))]
-                if turn >= _SINGLE_PROBES and context.has_lists:
-                    batch = _timed_list(batch[0].bs, scores[batch[0].bs])
-            yield batch
+            if (first := self._first_choices[1][at]) != failed:
+                self._arriving, self._taken = misses, 0
+                yield [first]
+                tried.append(first)
+        else:
+            self._catch_up(misses)
+        yield from guided_search(self.context, self._search_scores, tried, misses)
+
+    def _search_scores(self) -> Real:
+        self._catch_up()
+        return self._advisor.ask(is_down=True)[0]
 
     def _catch_up(self, arriving: Sequence[Reading] | None = None) -> None:
         """Take in the readings that have come. Those from now on will be added to `arriving`."""
@@ -184,9 +158,3 @@ class Lstm(Scheme):
         if self._ranker is None or self._serving is None:
             return None
         return ranking(self._ranker, self._history, self._serving, self.context.link.workable_db)
-
-
-def _timed_list(bs: int, scores: Real) -> list[Pair]:
-    """The best untried pairs on one BS beam, which can share a capture."""
-    best = (-scores).argsort()[:_LIST_LENGTH].tolist()
-    return [Pair(bs, ms) for ms in best if scores[ms] > -np.inf]
