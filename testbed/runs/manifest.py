@@ -13,7 +13,7 @@ FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
 TIMING = "timing.jsonl"  # apart, so that one seed gives one events file
-# Where a demo keeps the runs that came before its own: two calibrations, and sweeps around them.
+# Where a demo keeps the runs that came before its own: calibrations, sweeps and first access.
 PREPARATION = "calibration"
 SCRIPT = "script"  # the command of a run that `open_bench` made
 # What kept the time under each backend. A stored run is read without making its backend.

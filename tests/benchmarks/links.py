@@ -8,22 +8,16 @@ from functools import partial
 import numpy as np
 
 import testbed
-from testbed.report import score_figures
 from testbed.report.score_tables import LEADING
 from tests.benches import ROOT
-from tests.benchmarks.seeds import each_of, over_seeds, scores_table, titles
+from tests.benchmarks.seeds import each_of, scores_table, titles
 from tests.benchmarks.timing import scratch, table
 
 SEEDS = range(20)
 
 
 def demo(seed, backend="sim"):
-    result = testbed.demo(backend=backend, seed=seed, out=scratch())
-    tallies = testbed.open_run(result["run"]).rescored.board.tallies
-    return {
-        name: score | {"outages_s": list(tallies[name].service.outages_s)}
-        for name, score in result["schemes"].items()
-    }
+    return testbed.demo(backend=backend, seed=seed, out=scratch())["schemes"]
 
 
 def covered(scores, key):
@@ -38,22 +32,8 @@ def covered(scores, key):
     return held
 
 
-def draw(runs):
-    scored = {}
-    for name in runs[0]:
-        found = {key: over_seeds([run[name][key] for run in runs]) for key in LEADING}
-        score = {key: mean for key, (mean, _) in found.items()}
-        score["intervals"] = {key: ends for key, (_, ends) in found.items() if ends}
-        outages_s = [each for run in runs for each in run[name]["outages_s"]]
-        scored[name] = score_figures.Scored(score, outages_s)
-    stamp = f"Simulated; 200 us a probe; all triggers; means of {len(runs)} seeds, 95% intervals"
-    score_figures.schemes(scored, stamp).savefig(
-        ROOT / "docs/demo.png", metadata={"Software": None}
-    )
-
-
 def demo_table():
-    draw(runs := each_of(demo, SEEDS))
+    runs = each_of(demo, SEEDS)
     rows = [
         [f"`{name}`", *(covered([run[name] for run in runs], key) for key in LEADING)]
         for name in runs[0]
