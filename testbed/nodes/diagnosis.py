@@ -52,7 +52,9 @@ class Diagnosis:
         if rise > _SLIGHT and max(rise, self._suspect_rise) > _CHANGED:
             self._interfered_s = time_s
         self._suspect_rise = 1
-        if measured.noise is not None:
+        # A beam's first noise becomes its usual level, unless the feed may be dead just now.
+        is_doubtful = beam not in self._usual and measured.snr_db is None and rise < 1 / _CHANGED
+        if measured.noise is not None and not is_doubtful:
             is_wary = abs(time_s - self._interfered_s) < _WARY_S
             status, change = self._by_noise(beam, status, measured.noise, is_wary)
             if is_wary and status in SOUND and not measured.is_clean:

@@ -26,7 +26,7 @@ from testbed.phy.burst_meter import CAPTURE
 from testbed.phy.tracking import Measurement, Tracker
 
 _SILENT_TRIES = 16  # in a search, before the boards are checked
-_IN_A_HURRY: tuple[Purpose, ...] = ("access", "search", "look_back")
+_IN_A_HURRY: tuple[Purpose, ...] = ("access", "search", "look_back", "upkeep")
 _RETRY_S = 0.1
 T = TypeVar("T")
 Row = Sequence[Pair]
