@@ -1,6 +1,7 @@
 """First access against other searches with as many probes, and what it costs."""
 
 import heapq
+import json
 import time
 import tracemalloc
 from itertools import islice, product
@@ -20,13 +21,14 @@ from testbed.recovery.access_probes import access_pairs
 from testbed.recovery.context import Context
 from testbed.recovery.schemes.iterative import Iterative
 from testbed.sim.estimates import Estimator
+from tests.benches import cli_process
 from tests.benchmarks.sweeps import PAIRS_2048, served, usual_sweep
 from tests.benchmarks.timing import scratch, table
 from tests.benchmarks.walks import DATA, SCENES, SEEDS
 
-EVERY = 10  # steps of a walk. Each seed takes other ones
+EVERY = 20  # steps of a walk. Each seed takes other ones
 STRONG_DB = 10
-PLACES = 60  # in each room
+PLACES = 40  # in each room
 GOLDEN = (5**0.5 - 1) / 2
 MEASURES = ["Top-1", "Within 1 dB", "Mean gap (dB)"]
 
@@ -119,7 +121,7 @@ def walks_table(counts=(32, 64, 128)):
     for scene in SCENES:
         bench, maps, learning, *_ = open_source(DATA / f"paths/{scene}.npz", 0)
         steps = range(maps.episodes[learning].start, maps.episodes[-1].stop)
-        cases = [usable(bench, map(maps.at, steps[3 * seed :: EVERY])) for seed in SEEDS]
+        cases = [usable(bench, map(maps.at, steps[7 * seed :: EVERY])) for seed in SEEDS]
         is_strong = np.array([best_db(bench, each) > STRONG_DB for own in cases for each in own])
         found = {
             name: [gaps_db(bench, cases[seed], method, counts, seed) for seed in SEEDS]
@@ -172,9 +174,11 @@ def arrays_table(probes=32):
 
 
 def first_link_table(probes=64):
-    def timed(**options):
+    def timed(*options):
+        """A process of its own, so that nothing has been worked out beforehand."""
         started_s = time.perf_counter()
-        result = testbed.sweep(bench, out=scratch(), **options)
+        with cli_process("sweep", bench.source, *options, "--out", scratch(), "--json") as process:
+            result = json.loads(process.communicate()[0])
         return result | {"whole_s": time.perf_counter() - started_s}
 
     def row(name, results):
@@ -189,27 +193,24 @@ def first_link_table(probes=64):
             f"{median(each['whole_s'] - each['wall_s'] for each in results):.1f}",
         ]
 
-    with served("uca16", PAIRS_2048) as served_bench:
-        searches = []
-        for seed in range(7):
-            bench = served_bench.model_copy(update={"seed": seed})
-            searches.append(timed(probes=probes))
-            if seed == 3:
-                usual_s, levels_db = usual_sweep(bench)
+    with served("uca16", PAIRS_2048) as bench:
+        searches = [timed("--probes", probes, "--seed", seed) for seed in range(3)]
+        usual_s, levels_db = usual_sweep(bench)
+        searches += [timed("--probes", probes, "--seed", seed) for seed in range(3, 5)]
         whole = timed()
     top_db = max(levels_db.values())
-    header = ["", "Search (s)", "Times sooner", "Within 1 dB", "Setting up and silencing (s)"]
+    header = ["", "Search (s)", "Times sooner", "Within 1 dB", "The rest of the command (s)"]
     rows = [["The usual loop's sweep", f"{usual_s:.1f}", "", "", ""], row("`sweep`", [whole])]
     return table(header, [*rows, row(f"`sweep --probes {probes}`", searches)])
 
 
 def cost_table():
     rows = []
-    for bs, ms, probes in ((32, 16, 64), (64, 64, 128), (128, 128, 256)):
+    for bs, ms, probes, searches in ((32, 16, 64, 100), (64, 64, 128, 30), (128, 128, 256, 5)):
         bench = testbed.load_bench("room", {"bs.array.elements": bs, "ms.array.elements": ms})
         maps, codebooks = open_source(bench, 0).maps, codebooks_of(bench)
         making_s, calls_s, within = [], [], []
-        for step in range(0, 3000, 75):
+        for step in range(0, 3000, 3000 // searches):
             levels_db = maps.at(step)[: bench.grid.bs_beams, : bench.grid.ms_beams]
             access, made_s, took_s = timed_search(codebooks, levels_db, probes, step)
             making_s.append(made_s)
