@@ -158,11 +158,11 @@ def test_a_long_search_tries_its_candidates_in_lists_and_times_are_kept(tmp_path
         "uca8", {"backend": "emulated", "experiment.monitor_s": 0.1} | timing | SERIAL
     )
     watcher = Saboteur(lambda: None)
-    result = testbed.run(bench, schemes="lstm", out=tmp_path, on_event=watcher)
+    result = testbed.run(bench, schemes="sweep-lstm", out=tmp_path, on_event=watcher)
     searches = [event for event in watcher.of(Probes) if event.purpose == "search"]
     assert max(len(event.ms) for event in searches) == 8
     timings = list(testbed.open_run(tmp_path).timings())
     recoveries = [event for event in watcher.of(Resolved) if event.outcome == "recovered"]
     assert [each.time_s for each in timings] == [each.time_s for each in recoveries]
     assert all(0 < each.first_candidate_s < each.wall_s for each in timings)
-    assert min(result["timing"]["lstm"].values()) > 0
+    assert min(result["timing"]["sweep-lstm"].values()) > 0
