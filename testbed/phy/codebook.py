@@ -94,6 +94,10 @@ class Codebook:
         angles = np.broadcast_arrays(np.ravel(azimuth_deg), np.ravel(elevation_deg))
         return self._gains.source.towards(*angles)
 
+    def with_gains(self, source: BeamGains) -> "Codebook":
+        """Return a codebook whose beams point as these do, but have other patterns."""
+        return replace(self, _gains=CodebookGains(source, self._gains.directions_deg))
+
     def nearest(self, azimuth_deg: float, elevation_deg: float = 0) -> int:
         """Return the serving beam that points closest to a direction."""
         pointing = unit_vectors(self.azimuth_deg, self.elevation_deg)

@@ -3,8 +3,10 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.core.interfaces import Index, Real
+from testbed.core.readings import Pair
 from testbed.phy.arrays import unit_vectors
 from testbed.phy.codebook import Codebook
 
@@ -99,3 +101,7 @@ class PairRelations:
     def overlap_db(self, bs: int, ms: int, path_bs: int, path_ms: int) -> float:
         """Return how far below its best pair a path is heard on the pair `bs`, `ms`."""
         return self.bs.overlap_db.item(bs, path_bs) + self.ms.overlap_db.item(ms, path_ms)
+
+    def beside(self, pair: Pair) -> NDArray[np.bool_]:
+        """Return which pairs may be on the same path as `pair`, as BS beams x MS beams."""
+        return self.bs.is_near[pair.bs, :, None] & self.ms.is_near[pair.ms]

@@ -15,7 +15,8 @@ UNHEARD_DB = -17.0
 _WEAKEST_DB = -4.0
 _ABOVE_SIDE_LOBE_DB = 2.5
 _SAME_PATH_DB = -7.0
-_STALE_DB = 2.5  # what an old reading is marked down by, against a neighbour's new one
+_STALE_DB = 3.0  # what an old peak is marked down by, against a neighbour's new reading
+_FRESH_S = 0.16
 _RECENT_S = 0.5
 _PEAK_FALLS_DB_S = 1.0
 _WORTH_FALLS_DB = 3.0  # for each factor of e in the time since a path was last strong
@@ -94,7 +95,9 @@ class KnownPaths:
                 self._drop_lobes_of(self._add(pair, level_db, time_s))
             return
         is_on_it = pair == (path.bs, path.ms_now)
-        to_beat_db = path.level_db - _STALE_DB * (path.read_s < time_s)
+        # A path that was last read while blocked must not be drawn off to its own flank.
+        is_fresh = time_s - path.read_s < _FRESH_S
+        to_beat_db = path.level_db if is_fresh else path.peak_db - _STALE_DB
         if not is_on_it and not (is_own and level_db > to_beat_db):
             return
         if path.read_s < time_s:

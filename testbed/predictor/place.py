@@ -49,8 +49,7 @@ class Place:
         self.sightings = np.zeros((relations.bs.count, KEPT, FIELDS), np.float32)
         self.counts = np.zeros(relations.bs.count, np.int64)
         self.trust = _USUAL_TRUST
-        self.shape = relations.shape
-        self._relations = relations
+        self.relations = relations
 
     @property
     def is_trusted(self) -> bool:
@@ -72,7 +71,7 @@ class Place:
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Take up what `arrays` returned. Raise ValueError if it cannot be this array's record."""
         rows, counts, trust = (arrays[f"place.{name}"] for name in ("sightings", "counts", "trust"))
-        bs_count, ms_count = self._relations.shape
+        bs_count, ms_count = self.relations.shape
         if not (
             counts.shape == self.counts.shape
             and counts.dtype.kind == "i"
@@ -125,7 +124,7 @@ class Place:
 
         `ranking` gives more votes, which add up to 1: those of a network that knows the place.
         """
-        bs, ms = self._relations.bs, self._relations.ms
+        bs, ms = self.relations.bs, self.relations.ms
         # By the serving path, by the others, and by the serving path with the MS facing as now.
         votes = np.zeros((3, bs.count * ms.count), np.float32)
         weights = [self._vote(votes, path, is_serving=not at) for at, path in enumerate(anchors)]
@@ -158,7 +157,7 @@ class Place:
 
     def _vote(self, votes: Real, anchor: KnownPath, is_serving: bool) -> float:
         """Add one anchor's votes, and return the weight of the sightings that they rest on."""
-        bs, ms = self._relations.bs, self._relations.ms
+        bs, ms = self.relations.bs, self.relations.ms
         beams = np.flatnonzero(bs.is_near[anchor.bs])
         if not (most := min(self.counts[beams].max(), KEPT)):
             return 0

@@ -7,7 +7,7 @@ import numpy as np
 from testbed.core.interfaces import Real
 
 # Worth is in bit/s/Hz for one monitor step. Beside the data that it loses, a failure costs this.
-FAILURE_COST = 4.0
+FAILURE_COST = 6.0
 GAIN_SCALE = 3.0  # the network's scores are of gains multiplied by this
 MOST_A_STEP = 16  # background probes, so that the serving pair's is still among the recent readings
 _WORKABLE_SNR = 3.0  # less the margin of Eq. 9, for 2 bit/s/Hz

@@ -14,7 +14,7 @@ from testbed.predictor.policy import expected_worth
 _REFRESH_S = 2.0  # how long hints are kept while the paths stay on their beams
 
 
-class Tracker:
+class LinkTracker:
     """One episode in a place. `ranking` gives further votes for the serving pair, or None."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Tracker:
         """The pairs that were read in this step, in order."""
         self._ranking = ranking
         self._anchored: tuple[object, ...] = ()
-        self._ms_beams = place.shape[1]
+        self._ms_beams = place.relations.shape[1]
         self._before: list[KnownPath] = []
 
     def start_step(self, time_s: float, threshold_db: float) -> None:

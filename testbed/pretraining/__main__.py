@@ -8,7 +8,7 @@ import typer
 
 from testbed.predictor.scorer import Scorer
 from testbed.predictor.shipped import SHIPPED, save_scorer
-from testbed.pretraining.practice import Tally
+from testbed.pretraining.practice import WalkTally
 from testbed.pretraining.training import pretrain, work_alone
 
 _REPORT_EVERY = 25  # rounds
@@ -19,7 +19,7 @@ def main(out: Path = SHIPPED, seed: int = 0, rounds: int = 800, steps: int = 120
     work_alone()
     torch.manual_seed(seed)
     network, started_s = Scorer(), time.monotonic()
-    recent, losses = Tally(), []
+    recent, losses = WalkTally(), []
     for done, (loss, tally) in enumerate(pretrain(network, seed, rounds, steps), start=1):
         recent.add(tally)
         losses.append(loss)
@@ -27,7 +27,7 @@ def main(out: Path = SHIPPED, seed: int = 0, rounds: int = 800, steps: int = 120
             minutes = (time.monotonic() - started_s) / 60
             loss = sum(losses) / len(losses)
             typer.echo(f"{done}/{rounds}, {minutes:.1f} min: loss {loss:.3f}, {recent}")
-            recent, losses = Tally(), []
+            recent, losses = WalkTally(), []
     save_scorer(network, out)
     typer.echo(f"Wrote {out}")
 

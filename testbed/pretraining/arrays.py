@@ -8,10 +8,13 @@ from numpy.random import Generator
 from testbed.core.array_config import Array
 from testbed.core.interfaces import Complex, Real
 from testbed.phy.arrays import Geometry, unit_norm
+from testbed.phy.beam_gains import LobeGains, WeightGains
 from testbed.phy.codebook import Codebook
 from testbed.sim.scene import Paths
 
 _CARRIER_HZ = 28e9  # the arrays are drawn in wavelengths, so any would do
+# The shares of codebooks with many uneven lobes, and of those known by their directions alone.
+_RAGGED, _DIRECTIONS_ONLY = 0.1, 0.06
 
 
 class BuiltArray(NamedTuple):
@@ -28,11 +31,20 @@ class BuiltArray(NamedTuple):
         settings = (_ring, _line, _panel)[rng.choice(3, p=(0.68, 0.16, 0.16))](rng, elements)
         array = Array(**settings)
         codebook = Codebook.of(array, _CARRIER_HZ)
+        geometry, weights = Geometry.of(array, _CARRIER_HZ), codebook.weights
+        kind = rng.random()
+        if kind < _RAGGED:
+            size, spread = weights.shape, rng.uniform(0.4, 1)
+            weights = weights * np.exp(rng.normal(0, 0.3, size) + 1j * rng.normal(0, spread, size))
+            weights = unit_norm(weights) * 10 ** rng.normal(0, 0.06, (len(weights), 1))
+            weights = weights.astype(np.complex64)
+            codebook = codebook.with_gains(WeightGains(geometry, weights))
+        elif kind < _RAGGED + _DIRECTIONS_ONLY:
+            codebook = codebook.with_gains(LobeGains.of(codebook.directions_deg, None))
         quality = rng.choice([0, 1, 1, 3])
         errors = rng.normal(0, quality * np.array([[0.05], [0.08]]), (2, array.elements))
-        weights = unit_norm(codebook.weights * np.exp(errors[0] + 1j * errors[1]))
-        is_flat = array.is_planar
-        return cls(codebook, Geometry.of(array, _CARRIER_HZ), weights, is_flat)
+        built = (weights * np.exp(errors[0] + 1j * errors[1])).astype(np.complex64)
+        return cls(codebook, geometry, built, array.is_planar)
 
     def hears(self, azimuth_deg: Real, elevation_deg: Real) -> Complex:
         """Return each beam's response to each path, as steps x paths x beams."""

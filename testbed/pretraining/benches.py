@@ -9,10 +9,10 @@ from testbed.predictor.beam_relations import PairRelations
 from testbed.predictor.memory import Memory
 from testbed.predictor.place import Place
 from testbed.predictor.scorer import Scorer, features_of
-from testbed.predictor.tracker import Tracker
+from testbed.predictor.tracker import LinkTracker
 from testbed.pretraining.arrays import BuiltArray, gains_db
 from testbed.pretraining.lessons import Visit
-from testbed.pretraining.practice import Practice, Rules, Tally, play_together
+from testbed.pretraining.practice import Practice, Rules, WalkTally, play_together
 from testbed.pretraining.worlds import RandomWorld
 from testbed.recovery.trigger import Trigger
 
@@ -58,7 +58,7 @@ class RandomBench:
             )
         return [each + np.float32(self._budget_db) for each in maps]
 
-    def visit(self, network: Scorer, tally: Tally) -> Visit:
+    def visit(self, network: Scorer, tally: WalkTally) -> Visit:
         """Let the network hold the link through some new walks."""
         rng, monitor_s = self._rng, self.world.monitor_s
         practices = []
@@ -69,10 +69,10 @@ class RandomBench:
                 probe_s=rng.choice([2e-4, 2e-4, 2e-4, 2e-4, 1e-3, 4e-3]),
                 budget_per_s=rng.choice([0, 0, 5, 10, 20, 20, 20, 20, 20, 40]),
                 has_sweep=rng.random() < 0.6,
-                thrift=rng.normal(0, 0.4),
+                thrift=rng.normal(-0.2, 0.5),
             )
             place = Place(self.relations) if rng.random() < _STRANGERS else self.place
-            tracker = Tracker(Memory(self.relations, monitor_s, self.trigger.drop_db), place)
+            tracker = LinkTracker(Memory(self.relations, monitor_s, self.trigger.drop_db), place)
             practices.append(
                 Practice(snr_db + np.float32(rng.normal()), rules, tracker, rng, tally)
             )

@@ -14,7 +14,7 @@ from testbed.core.readings import Pair, Reading
 from testbed.predictor.memory import RECENT, View
 from testbed.predictor.policy import GAIN_SCALE, MOST_A_STEP, least_score, rate, worth
 from testbed.predictor.scorer import Kernels, Scorer
-from testbed.predictor.tracker import Tracker
+from testbed.predictor.tracker import LinkTracker
 from testbed.pretraining.lessons import Lesson, lesson_of
 from testbed.recovery.background import most_saved
 from testbed.recovery.rescue import LOOK_BACK_EVERY
@@ -30,7 +30,7 @@ Play = Generator[View, tuple[Real, Real], None]
 
 
 @dataclass
-class Tally:
+class WalkTally:
     """How some walks went. `rate` and `ceiling` are sums over their steps."""
 
     steps: int = 0
@@ -39,7 +39,7 @@ class Tally:
     background_probes: int = 0
     searches: list[int] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "WalkTally") -> None:
         """Count some more walks."""
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
@@ -72,7 +72,12 @@ class Practice:
     """
 
     def __init__(
-        self, snr_db: Real, rules: Rules, tracker: Tracker, rng: np.random.Generator, tally: Tally
+        self,
+        snr_db: Real,
+        rules: Rules,
+        tracker: LinkTracker,
+        rng: np.random.Generator,
+        tally: WalkTally,
     ) -> None:
         self.lessons: list[Lesson] = []
         self._rules = rules
@@ -116,7 +121,7 @@ class Practice:
         now_db = self._levels_db[self._step]
         if self._rules.has_sweep:
             heard_db = now_db + self._rng.normal(0, 0.1 + 0.5 * (now_db < -5))
-            self._tracker.memory.add_sweep(heard_db.reshape(self._tracker.place.shape))
+            self._tracker.memory.add_sweep(heard_db.reshape(self._tracker.place.relations.shape))
         else:
             for index in self._rng.integers(len(now_db), size=8).tolist():
                 self._read(self._tracker.pair(index))
@@ -194,12 +199,18 @@ class Practice:
         return self._shared_out(gains, _SEARCH_WEIGHT)
 
     def _background_gains(self, held: Pair, held_worth: float) -> Real:
-        """A pair gains only by beating what `held` seemed worth too, or luck would count."""
+        """What each pair is worth beyond `held`, as the network values that.
+
+        If `held` then did better than foreseen, so did the pairs on its path, and to a degree all
+        others. No probe could have shown that, so it is taken off.
+        """
         now_db = self._levels_db[self._step]
         at = [self._tracker.index(held), *np.flatnonzero(now_db >= 0).tolist()]
         worths = worth(now_db[at], *self._fates(at))
         gains = np.zeros_like(now_db)
-        gains[at] = np.maximum(worths - max(worths[0], held_worth), 0)
+        is_beside = self._tracker.place.relations.beside(held).take(at)
+        luck = max(worths[0] - held_worth, 0) * np.where(is_beside, 1, 0.5)
+        gains[at] = np.maximum(worths - held_worth - luck, 0)
         gains[[self._tracker.index(pair) for pair in self._tracker.order]] = 0
         return self._shared_out(gains**2, min(GAIN_SCALE * gains.max(), _MOST_WEIGHT))
 
@@ -212,7 +223,9 @@ class Practice:
         at = [self._tracker.index(pair) for pair in self._tracker.order[-RECENT:]]
         fates = np.zeros((RECENT, 3), np.float32)
         fates[-len(at) :] = np.stack([self._levels_db[self._step, at] > -1, *self._fates(at)], 1)
-        scores, gains = (each.reshape(self._tracker.place.shape) for each in (scores, gains))
+        scores, gains = (
+            each.reshape(self._tracker.place.relations.shape) for each in (scores, gains)
+        )
         self.lessons.append(lesson_of(view, scores, gains, fates, self._rng))
 
 

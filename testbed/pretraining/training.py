@@ -17,7 +17,7 @@ from torch import nn
 
 from testbed.predictor.scorer import Scorer
 from testbed.pretraining.lessons import Visit, batch_loss
-from testbed.pretraining.practice import Tally
+from testbed.pretraining.practice import WalkTally
 from testbed.pretraining.traveller import Traveller
 
 _ROUNDS_AHEAD = 4
@@ -31,14 +31,16 @@ _MAX_GRADIENT_NORM = 2
 _travellers: list[Traveller] = []  # one, in the process that practises
 
 
-def pretrain(network: Scorer, seed: int, rounds: int, steps: int) -> Iterator[tuple[float, Tally]]:
+def pretrain(
+    network: Scorer, seed: int, rounds: int, steps: int
+) -> Iterator[tuple[float, WalkTally]]:
     """Train for some rounds of one visit and `steps` batches. Yield each one's loss and tally."""
     rng = np.random.default_rng([seed, 0])
     optimiser = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True
     )
     visits = deque[Visit](maxlen=_VISITS_KEPT)
-    coming = deque[Future[tuple[Visit, Tally]]]()
+    coming = deque[Future[tuple[Visit, WalkTally]]]()
     with ProcessPoolExecutor(1, get_context("spawn"), _set_out, (seed,)) as pool:
         for done in range(rounds):
             while len(coming) < min(_ROUNDS_AHEAD, rounds - done):
@@ -80,5 +82,5 @@ def _set_out(seed: int) -> None:
     _travellers.append(Traveller(seed))
 
 
-def _visit(weights: dict[str, NDArray[Any]]) -> tuple[Visit, Tally]:
+def _visit(weights: dict[str, NDArray[Any]]) -> tuple[Visit, WalkTally]:
     return _travellers[0].visit(weights)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from testbed.predictor.scorer import Scorer
 from testbed.pretraining.benches import RandomBench
 from testbed.pretraining.lessons import Visit
-from testbed.pretraining.practice import Tally
+from testbed.pretraining.practice import WalkTally
 
 _BENCHES = 12  # that are being visited at any time
 _RETIRES = 0.3  # the chance of that after each visit
@@ -24,9 +24,9 @@ class Traveller:
         self._rng = np.random.default_rng([seed, 1])
         self._benches: list[RandomBench | None] = [None] * _BENCHES
 
-    def visit(self, weights: dict[str, NDArray[Any]]) -> tuple[Visit, Tally]:
+    def visit(self, weights: dict[str, NDArray[Any]]) -> tuple[Visit, WalkTally]:
         """Let a network with these weights hold the link in one world."""
-        rng, tally = self._rng, Tally()
+        rng, tally = self._rng, WalkTally()
         self._network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
         at = rng.integers(_BENCHES)
         bench = self._benches[at] or RandomBench(rng)

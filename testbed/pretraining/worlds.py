@@ -50,7 +50,7 @@ class RandomWorld:
                 [5.8e9, 10e9, 15e9, 28e9, 60e9] if indoors else [15e9, 28e9, 39e9]
             ),
             monitor_s=rng.choice(
-                [0.02, 0.05, 0.05, 0.1] if indoors else [0.05, 0.1, 0.1, 0.1, 0.15]
+                [0.03, 0.05, 0.05, 0.05, 0.1, 0.1] if indoors else [0.05, 0.1, 0.1, 0.1, 0.15]
             ),
             ms_height_m=rng.uniform(0.9, 1.6),
             speed_m_s=rng.uniform(0.2, 1) if indoors else rng.uniform(0.8, 2),

@@ -11,7 +11,7 @@ from testbed.predictor.beam_relations import PairRelations
 from testbed.predictor.memory import Memory
 from testbed.predictor.place import Place
 from testbed.predictor.shipped import load_scorer
-from testbed.predictor.tracker import Tracker
+from testbed.predictor.tracker import LinkTracker
 from testbed.recovery.context import Context, report
 
 
@@ -32,7 +32,7 @@ class Advisor:
     def reset(self) -> None:
         """Start an episode. Only the record of the place is kept."""
         memory = Memory(self._relations, self._monitor_s, self._link.drop_db)
-        self.tracker = Tracker(memory, self.place, self._ranking)
+        self.tracker = LinkTracker(memory, self.place, self._ranking)
         self._answer: tuple[Real, Real] | None = None
 
     def open(self, readings: Sequence[Reading]) -> None:
