@@ -14,6 +14,7 @@ LOOK_BACK_SHARE = 1 / 8
 _SHORTEST_WAIT_S = 1e-3
 _CONFIRMATIONS = 4
 _WATCHED = 4
+_NEAR_MISS_DB = 0.4  # twice the scatter of a reading at the usual threshold
 
 
 class Rescue:
@@ -40,6 +41,9 @@ class Rescue:
         self._old_pair = old.pair if old else None
         self._since_look_back = 0
         self._has_workable_miss = False
+        self._near_miss: Reading | None = None
+        self._since_near_miss = 0
+        self._near_miss_due = 0
         candidates.note([old] if old else [])
 
     def search(self) -> Reading | None:
@@ -98,6 +102,8 @@ class Rescue:
         """Choose after a batch: a pair that beats the old one, or else the old one if it works."""
         if found := self._other(fresh):
             return found
+        if (again := self._read_near_miss()) and (found := self._other(again)):
+            return found
         if (old := self._look_back()) is None:
             return None
         return self._other(fresh) or (old if old.level_db >= self.workable_db else None)
@@ -118,6 +124,27 @@ class Rescue:
                 return best
         return None
 
+    def _read_near_miss(self) -> list[Reading]:
+        """Read again, ever less often, a pair that may have missed only by its reading's noise."""
+        near = self._near_miss
+        if near is None or self._since_near_miss < self._near_miss_due:
+            return []
+        self._near_miss_due *= 2
+        (again,) = self._probe([near.pair], "search")
+        if again.level_db < self.workable_db - 2 * _NEAR_MISS_DB:
+            self._near_miss = None
+        return [again]
+
+    def _note_near_miss(self, best: Reading, probes: int) -> None:
+        self._since_near_miss += probes
+        near = self._near_miss
+        least_db = near.level_db if near else self.workable_db - _NEAR_MISS_DB
+        is_new = best.pair != self._old_pair and not (near and near.pair == best.pair)
+        can_serve = self._meter.prober.grid.holds(best.pair)
+        if least_db < best.level_db < self.workable_db and is_new and can_serve:
+            self._near_miss = best
+            self._since_near_miss, self._near_miss_due = 0, 2
+
     def _look_back(self) -> Reading | None:
         """Read the old pair again, if it is time to."""
         if self.old is None or self._since_look_back < LOOK_BACK_EVERY:
@@ -130,7 +157,9 @@ class Rescue:
         self._since_look_back += len(pairs)
         carried = [self._meter.combined(each) for each in readings]
         self.candidates.note(carried)
-        self._has_workable_miss |= strongest(carried).level_db >= self.workable_db
+        best = strongest(carried)
+        self._has_workable_miss |= best.level_db >= self.workable_db
+        self._note_near_miss(best, len(pairs))
         return readings
 
     def _parts(self, batch: Sequence[Pair]) -> Iterator[Sequence[Pair]]:

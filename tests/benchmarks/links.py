@@ -4,13 +4,14 @@ import re
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 import testbed
-from testbed.report.score_tables import LEADING
+from testbed.report.score_tables import LEADING, PROBING
 from tests.benches import ROOT
-from tests.benchmarks.seeds import each_of, scores_table, titles
+from tests.benchmarks.seeds import each_of, means, scores_table, titles
 from tests.benchmarks.timing import scratch, table
 
 SEEDS = range(20)
@@ -38,10 +39,9 @@ def demo_table():
         [f"`{name}`", *(covered([run[name] for run in runs], key) for key in LEADING)]
         for name in runs[0]
     ]
-    wins = sum(run["lstm"]["outage"] < run["adjacent"]["outage"] for run in runs)
-    return (
-        f"{scores_table(runs)}\n`lstm` has less outage than `adjacent` on {wins} of the seeds.\n\n"
-        + table([f"Intervals that hold the long-run value, of {len(runs)}", *titles(LEADING)], rows)
+    wins = sum(min(run, key=lambda name: run[name]["outage"]) == "lstm" for run in runs)
+    return f"{scores_table(runs)}\n`lstm` has the least outage on {wins} of the seeds.\n\n" + table(
+        [f"Intervals that hold the long-run value, of {len(runs)}", *titles(LEADING)], rows
     )
 
 
@@ -62,9 +62,30 @@ def emulated_table():
     return scores_table(each_of(partial(demo, backend="emulated"), range(4)))
 
 
+def on_arrays(case):
+    name, seed = case
+    bench = testbed.load_bench(name, {"seed": seed, "experiment.hold_s": 60})
+    return testbed.run(bench, schemes="lstm,adjacent", sweeps=0, out=scratch())["schemes"]
+
+
+def arrays_table(names=("room", "uca16", "phaser", "planar"), seeds=range(3)):
+    columns = LEADING | {"avoidable_outage": PROBING["avoidable_outage"]}
+    results, rows = iter(each_of(on_arrays, list(product(names, seeds)))), []
+    for name in names:
+        runs = [next(results) for _ in seeds]
+        scores = {scheme: [run[scheme] for run in runs] for scheme in runs[0]}
+        outages = {key: sum(s["avoidable_outage"] for s in each) for key, each in scores.items()}
+        for scheme, each in scores.items():
+            share = f"{outages[scheme] / outages['adjacent']:.2f}"
+            rows.append([f"`{name}`", f"`{scheme}`", *means(each, columns), share])
+    return table(["Profile", "Scheme", *titles(columns), "Against `adjacent`'s"], rows)
+
+
 def canyon(seed):
-    bench = testbed.load_bench(ROOT / "examples/canyon.toml", {"seed": seed})
-    return testbed.run(bench, out=scratch())["schemes"]
+    bench = testbed.load_bench(
+        ROOT / "examples/canyon.toml", {"seed": seed, "experiment.hold_s": 250}
+    )
+    return testbed.run(bench, schemes="lstm,backup", sweeps=0, out=scratch())["schemes"]
 
 
 def canyon_table():
@@ -85,10 +106,5 @@ def first_week(seed):
 
 def first_week_table():
     runs = each_of(first_week, range(6))
-    lstm = [run["lstm"] for run in runs]
-    recovered, triggers = (sum(each[key] for each in lstm) for key in ("events", "triggers"))
     wins = sum(run["lstm"]["outage"] < run["adjacent"]["outage"] for run in runs)
-    return (
-        f"{scores_table(runs)}\n`lstm` moves to another pair at {recovered} of its {triggers} "
-        f"triggers, and has less outage on {wins} of the seeds.\n"
-    )
+    return f"{scores_table(runs)}\n`lstm` has less outage on {wins} of the seeds.\n"

@@ -1,8 +1,13 @@
-"""Two schemes under three ways of driving emulated boards, in the demo's room.
+"""Two schemes under three ways of driving emulated boards, on ray-traced walks with 2048 pairs.
 
 The scene's clock takes on each modelled latency, so people keep walking during a search, and every
 contender meets the same stretch of it. The boards run in the MS's process.
 """
+
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -11,68 +16,86 @@ from testbed.bench.backends import backend_of
 from testbed.bench.lineup import line_up
 from testbed.bench.schemes import SchemeFactory
 from testbed.core.bench_file import change_bench
-from testbed.core.events import Timed
+from testbed.core.events import ignore
 from testbed.core.outbox import Outbox
-from testbed.phy.layout import Layout
+from testbed.core.seeds import scheme_rng
+from testbed.predictor.setup import Setup
+from testbed.recovery.access import FirstAccess
 from testbed.recovery.loop import LinkHolder
 from testbed.report.score_tables import LEADING
 from testbed.runs.scores import Scoreboard
+from tests.benches import ROOT
 from tests.benchmarks.seeds import means, titles
 from tests.benchmarks.timing import LATENCY, scratch, table
 from tests.benchmarks.usual_loop import usual_loop
+from tests.benchmarks.walks import DATA, SCENES
 from tests.boards import SERIAL
 
+HOLD_S = 125  # five walks
+_WORKERS = 4  # they spend most of their time waiting for the boards
 
-def on_the_usual_loop(bench, name, model):
-    backend, tally, events = backend_of(bench), Scoreboard(bench).current, []
-    learn_s, hold_s = backend.durations_s()
-    outbox = Outbox(tally, events.append)
-    (entrant,) = line_up(name, bench.experiment, "benchmark", "scheme", model=model).entrants
+
+def bench_of(scene, seed):
+    changes = {"backend": "emulated", "seed": seed, "signal.scs_khz": 120}
+    changes |= {"sim.trace.file": DATA / f"paths/{scene}.npz", "experiment.hold_s": HOLD_S}
+    changes |= {"experiment.learn_s": 3000 + seed * HOLD_S, "bs.converter": {}, "ms.converter": {}}
+    return testbed.load_bench(ROOT / "examples/canyon.toml", changes | LATENCY)
+
+
+def on_the_usual_loop(bench, name):
+    backend, tally = backend_of(bench), Scoreboard(bench).current
+    outbox, factory = Outbox(tally), SchemeFactory.of(bench, is_live=True)
+    (entrant,) = line_up(name, bench.experiment, "benchmark", "scheme").entrants
+    access = partial(FirstAccess, factory.codebooks, scheme_rng(bench.seed))
     with (
         testbed.EmulatedBoards(bench, backend.clock, backend.world) as boards,
         usual_loop(boards.bench, backend.clock, outbox) as loop,
-        SchemeFactory.of(bench, is_live=True).open(entrant, lambda _: None, outbox) as scheme,
+        factory.open(entrant, scratch(), Setup.of(bench, {}), ignore) as scheme,
     ):
-        holder = LinkHolder(bench, Layout.of(bench), loop, scheme, backend.clock, outbox)
-        holder.hold(backend.begin_phase(learn_s, hold_s)[1])
-    return tally.means(), [event.wall_s for event in events if isinstance(event, Timed)]
+        holder = LinkHolder(
+            bench, factory.layout, loop, scheme, backend.clock, outbox, access=access
+        )
+        for end_s in backend.episodes(*backend.begin_phase(*backend.durations_s())):
+            holder.hold(end_s)
+    return tally.score(backend.known())
 
 
-def on_ours(bench, name, model):
-    result = testbed.run(bench, schemes=name, model=model, out=scratch())
-    timings = testbed.open_run(result["run"]).timings()
-    return result["schemes"][name], [each.wall_s for each in timings]
+def on_ours(bench, name):
+    return testbed.run(bench, schemes=name, sweeps=0, out=scratch())["schemes"][name]
 
 
-def trained(seed):
-    bench = testbed.load_bench("room", {"seed": seed, "signal.scs_khz": 30})
-    learning = change_bench(bench, {"experiment.hold_s": 0})
-    model = testbed.run(learning, schemes="lstm", out=scratch())["model"]
-    return change_bench(bench, {"backend": "emulated"} | LATENCY), model
+def on_bridges(bench, name):
+    return on_ours(change_bench(bench, SERIAL), name)
 
 
-def row(name, drivers, runs):
-    scores, walls_s = [score for score, _ in runs], np.concatenate([each for _, each in runs])
-    probe_s = np.mean([score["probe_s"] for score in scores])
-    times = f"{1e3 * probe_s:.1f}", f"{1e3 * walls_s.mean():.0f}"
-    return [f"`{name}`", drivers, *means(scores, LEADING), *times]
+CONTENDERS = {
+    ("adjacent", "The usual loop"): on_the_usual_loop,
+    ("adjacent", "Ours, stock boards"): on_ours,
+    ("lstm", "Ours, stock boards"): on_ours,
+    ("lstm", "Ours, bridges"): on_bridges,
+}
 
 
-def recovery_time_table(seeds=(0, 1, 2)):
-    found = {}
-    for bench, model in map(trained, seeds):
-        for name in ("adjacent", "lstm"):
-            for drivers, result in {
-                "The usual loop": on_the_usual_loop(bench, name, model),
-                "Ours, stock boards": on_ours(bench, name, model),
-                "Ours, bridges": on_ours(change_bench(bench, SERIAL), name, model),
-            }.items():
-                found.setdefault((name, drivers), []).append(result)
-    header = [
-        "Scheme",
-        "Drivers",
-        *titles(LEADING),
-        "A probe (ms)",
-        "Successes only: wall time (ms)",
-    ]
-    return table(header, [row(*key, runs) for key, runs in found.items()])
+def held(case):
+    scene, contender, seed = case
+    return CONTENDERS[contender](bench_of(scene, seed), contender[0])
+
+
+def recovery_time_table(seeds=range(3)):
+    with ProcessPoolExecutor(_WORKERS, get_context("spawn")) as processes:
+        results = iter(list(processes.map(held, product(SCENES, CONTENDERS, seeds))))
+    rows = []
+    for scene in SCENES:
+        slowest_s = None
+        for name, drivers in CONTENDERS:
+            scores = [next(results) for _ in seeds]
+            probe_s = np.mean([each["probe_s"] for each in scores])
+            triggers = [each["triggers"] for each in scores]
+            link_s = np.average(
+                [each["trigger_to_link_s"] or 0 for each in scores], weights=triggers
+            )
+            slowest_s = slowest_s or link_s
+            times = f"{1e3 * probe_s:.1f}", f"{1e3 * link_s:.0f}", f"{slowest_s / link_s:.1f}"
+            rows.append([scene.capitalize(), f"`{name}`", drivers, *means(scores, LEADING), *times])
+    timed = "A probe (ms)", "Trigger to link (ms)", "Times faster"
+    return table(["Scene", "Scheme", "Drivers", *titles(LEADING), *timed], rows)

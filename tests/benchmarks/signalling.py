@@ -17,7 +17,6 @@ from testbed.bench.schemes import SchemeFactory
 from testbed.core.events import Timed, ignore
 from testbed.phy.layout import Layout
 from testbed.phy.tracking import Measurement
-from testbed.predictor.network import Ranker
 from testbed.predictor.optimiser import one_thread
 from testbed.predictor.paper_network import PaperNetwork
 from testbed.recovery.guard import guarded
@@ -91,11 +90,11 @@ class Script:
         self._bs.wait()
 
 
-def untrained(bench, name, is_live):
-    """A scheme behind its guard, as in a run. Its weights do not bear on its speed."""
+def scheme_of(bench, name, is_live):
+    """A scheme behind its guard, as in a run. Untrained weights take no less time."""
     code = find_scheme(name)
     context = SchemeFactory.of(bench, is_live).context(code.scheme, {})
-    context.model = arrays_of((Ranker if name == "lstm" else PaperNetwork)(bench.grid))
+    context.model = None if name == "lstm" else arrays_of(PaperNetwork(bench.grid))
     return guarded(code, context, ignore)
 
 
@@ -118,7 +117,7 @@ def signalling_table():
         script = Script(mobile)
         layout = Layout.of(bench)
         schemes = {
-            f"`{name}`, asked {when}": stack.enter_context(untrained(bench, name, is_live))
+            f"`{name}`, asked {when}": stack.enter_context(scheme_of(bench, name, is_live))
             for when, is_live in (("ahead", True), ("on failure", False))
             for name in ("lstm", "paper-lstm")
         }

@@ -8,97 +8,99 @@ from pathlib import Path
 import numpy as np
 
 import testbed
-from testbed.core.events import EpisodeStarted, PhaseStarted, Resolved
 from testbed.procedures.paper import CLAIMS, with_trigger_costs
-from testbed.report.score_tables import LEADING, LINK
-from tests.benchmarks.seeds import COLUMNS, each_of, means, shown, titles
+from testbed.report.score_tables import LEADING, LINK, MEASURES_3GPP, PROBING, Column
+from tests.benchmarks.seeds import each_of, means, titles
 from tests.benchmarks.timing import scratch, table
 
 DATA = Path(os.environ.get("TESTBED_DATA", "."))
 SCENES, SEEDS = ("munich", "canyon"), range(3)
 
 
+SEARCHES = "adjacent,access,metaheuristic,last-good,aggregation,iterative,exhaustive"
+SHOWN = {
+    "mean_se": LEADING["mean_se"],
+    "of_ceiling": Column("of the ceiling (%)", ".1f", 100),
+    "outage": LEADING["outage"],
+    "avoidable_outage": PROBING["avoidable_outage"],
+    "triggers": LEADING["triggers"],
+    "probes_per_trigger": LEADING["probes_per_trigger"],
+    "search_probes": PROBING["search_probes"],
+    "background_probes_per_s": LINK["background_probes_per_s"],
+}
+
+
 def compared(case):
     scene, options = case
-    return testbed.compare(DATA / f"paths/{scene}.npz", out=scratch(), **options)
+    result = testbed.compare(DATA / f"paths/{scene}.npz", out=scratch(), **options)
+    for score in result["schemes"].values():
+        score["of_ceiling"] = score["mean_se"] / result["ceiling_se"]
+        score["model"] = result["model"] and Path(result["model"]).read_bytes()
+    return result
 
 
-def against_lstm(results, name):
-    """The outage of `name` minus that of `lstm`, and its interval over walks: means over seeds."""
-    found = [
-        np.array([row["difference"], *row["interval"]]) * (1 if row["baseline"] == "lstm" else -1)
-        for result in results
-        for row in result["differences"]
-        if row["score"] == "outage" and {row["scheme"], row["baseline"]} == {name, "lstm"}
-    ]
-    if not found:
-        return ""
-    difference, *ends = np.mean(found, axis=0).tolist()
-    return shown(COLUMNS["outage"], difference, sorted(ends), "+")
+def moved(case):
+    """One scene's scored walks, with the record that `lstm` made of the other."""
+    scene, seed, record = case
+    (model := scratch() / "model.safetensors").write_bytes(record)
+    return compared((scene, {"schemes": "lstm", "seed": seed, "model": model}))["schemes"]["lstm"]
 
 
-def schemes_table():
-    results = each_of(compared, [(scene, {"seed": seed}) for scene in SCENES for seed in SEEDS])
-    columns, tables = LINK | COLUMNS, []
-    for at, scene in enumerate(SCENES):
-        own = results[at * len(SEEDS) :][: len(SEEDS)]
-        scores = {name: [each["schemes"][name] for each in own] for name in own[0]["schemes"]}
-        order = sorted(scores, key=lambda name: sum(each["outage"] for each in scores[name]))
-        rows = [[f"`{n}`", *means(scores[n], columns), against_lstm(own, n)] for n in order]
-        rows.append(["The ceiling", "", f"{own[0]['ceiling_se']:.2f}", *[""] * 5])
-        tables.append(table([scene.capitalize(), *titles(columns), "Outage minus `lstm`'s"], rows))
-    return "\n".join(tables)
+def scored(variants):
+    """For each scene and row, every seed's scores. `variants` maps a label to `compare`'s options."""
+    cases = list(product(SCENES, variants, SEEDS))
+    results = each_of(compared, [(scene, variants[v] | {"seed": seed}) for scene, v, seed in cases])
+    found = {scene: {} for scene in SCENES}
+    for (scene, label, _), result in zip(cases, results, strict=True):
+        for name, score in result["schemes"].items():
+            found[scene].setdefault(f"`{name}`{label}", []).append(score)
+    return found
 
 
-def less_table():
-    cases = list(product(SCENES, (30, 100, 400)))
-    options = [
-        (scene, {"schemes": "lstm", "sweeps": sweeps, "seed": seed})
-        for scene, sweeps in cases
-        for seed in SEEDS
-    ]
-    scores = iter(result["schemes"]["lstm"] for result in each_of(compared, options))
-    rows = [
-        [f"{scene.capitalize()}, {sweeps}", *means([next(scores) for _ in SEEDS])]
-        for scene, sweeps in cases
-    ]
-    return table(["`lstm`, failures learnt from", *titles()], rows)
+def tables(found, columns=SHOWN, kept=None):
+    return "\n".join(
+        table(
+            [scene.capitalize(), *titles(columns)],
+            [
+                [name, *means(each, columns)]
+                for name, each in rows.items()
+                if name in (kept or rows)
+            ],
+        )
+        for scene, rows in found.items()
+    )
 
 
-def changed(seed):
-    """It learns the canyon. Halfway through the scored walks, they move to Munich."""
-    canyon, munich = (dict(np.load(DATA / f"paths/{name}.npz")) for name in SCENES[::-1])
-    kept, walks = len(canyon["episode"]) * 7 // 8, {}
-    joined = {
-        key: np.concatenate([array[:kept], munich[key][kept:]]) if array.ndim else array
-        for key, array in canyon.items()
-    }
-
-    def note(event):
-        if isinstance(event, PhaseStarted):
-            walks[event.scheme] = []
-        elif isinstance(event, EpisodeStarted):
-            [*walks.values()][-1].append([])
-        elif isinstance(event, Resolved):
-            [*walks.values()][-1][-1].append(event.probes)
-
-    np.savez(trace := scratch() / "change.npz", **joined)
-    testbed.compare(trace, schemes="lstm,adjacent", seed=seed, out=scratch(), on_event=note)
-    return walks
+def new_table():
+    found = scored({"": {"schemes": f"lstm,backup,refine,{SEARCHES}", "sweeps": 0}})
+    looking = ["`lstm`", "`backup`", "`refine`", "`adjacent`"]
+    return f"{tables(found)}\n{tables(found, MEASURES_3GPP, looking)}"
 
 
-def change_table():
-    runs = each_of(changed, SEEDS)
+def learnt_table():
+    found = scored(
+        {
+            ", own probes": {"schemes": "lstm"},
+            ", own probes, no budget": {"schemes": "lstm", "budget": 0},
+            ", new place, no budget": {"schemes": "lstm", "sweeps": 0, "budget": 0},
+            ", 400 sweeps": {"schemes": "lstm,sweep-lstm,table", "sweeps": 400},
+        }
+    )
+    for scene, other in (SCENES, SCENES[::-1]):
+        records = (each["model"] for each in found[other]["`lstm`, own probes"])
+        cases = [(scene, seed, record) for seed, record in zip(SEEDS, records, strict=True)]
+        found[scene]["`lstm`, record of the other scene"] = each_of(moved, cases)
+    return tables(found)
 
-    def probes_a_trigger(name, first):
-        return np.mean([each for run in runs for walk in run[name][first:][:10] for each in walk])
 
-    rows = [
-        [f"`{name}`", *(f"{probes_a_trigger(name, first):.0f}" for first in range(0, 40, 10))]
-        for name in ("lstm", "adjacent")
-    ]
-    walks = "1 to 10, canyon", "11 to 20, canyon", "21 to 30, Munich", "31 to 40, Munich"
-    return table(["Probes a trigger in walks", *walks], rows)
+def slow_table():
+    """The rivals that look around are given a smaller budget too, since probes are dear."""
+    slow = {"probe_s": 4e-3, "sweeps": 0}
+    variants = {"": slow | {"schemes": f"lstm,backup,refine,{SEARCHES}"}}
+    for budget in (2, 5):
+        variants[f", budget {budget}"] = slow | {"schemes": "backup,refine", "budget": budget}
+    variants[", all of Mode I"] = {"probe_s": 4e-3, "schemes": "sweep-lstm,table"}
+    return tables(scored(variants))
 
 
 def papers(seed):
@@ -106,7 +108,9 @@ def papers(seed):
     changes = {"seed": seed, "bs.array.elements": 16, "ms.array.elements": 16}
     bench = testbed.load_bench("paper", changes)
     try:
-        scores = testbed.compare(bench, schemes=["lstm", *CLAIMS], out=scratch())["schemes"]
+        scores = testbed.compare(bench, schemes=["sweep-lstm", *CLAIMS], budget=0, out=scratch())[
+            "schemes"
+        ]
     except testbed.TestbedError as error:
         if re.search("Mode I recorded no failure|no pair is usable", str(error)):
             return None

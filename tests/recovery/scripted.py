@@ -9,7 +9,7 @@ from testbed.phy.layout import Beams, Layout
 from testbed.predictor.example_set import ExampleSet
 from testbed.recovery.context import Context
 from testbed.recovery.loop import LinkHolder
-from testbed.recovery.schemes.lstm import Lstm
+from testbed.recovery.schemes.sweep_lstm import SweepLstm
 from testbed.sim.clock import SimClock
 from tests.benches import bench_with
 
@@ -35,7 +35,7 @@ def arrays_of(network):
 
 
 def lstm_of(network, **given):
-    return made(Lstm, network.grid, model=arrays_of(network), **given)
+    return made(SweepLstm, network.grid, model=arrays_of(network), **given)
 
 
 class Scripted:

@@ -144,3 +144,12 @@ def test_a_rise_in_noise_is_not_blockage_but_a_loss_of_power_still_is(settings):
     trigger.establish(Reading(HOME, 0, "detected", 18, -35))
     assert not trigger.fails(Reading(HOME, 1, "interference", 3, -35))
     assert trigger.fails(Reading(HOME, 2, "interference", -9.5, -47.5))
+
+
+def test_a_pair_that_missed_by_its_noise_is_read_again_and_a_clear_miss_is_not():
+    near, far = Pair(1, 2), Pair(1, 0)
+    script = {0: {Pair(1, 1): 20}, 1: {near: 7.6, far: 6}, 1.0035: {near: 7.9, far: 6}}
+    run = Scripted(script, made(Adjacent))
+    searched = [pair for pair, purpose in run.asked if purpose == "search"]
+    assert (searched.count(near), searched.count(far)) == (2, 1)
+    assert run.outcomes() == [("recovered", 5)]
