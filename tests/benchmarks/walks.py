@@ -47,7 +47,7 @@ def moved(case):
 
 
 def scored(variants):
-    """For each scene and row, every seed's scores. `variants` maps a label to `compare`'s options."""
+    """For each scene and row, every seed's scores. `variants` has each label's options."""
     cases = list(product(SCENES, variants, SEEDS))
     results = each_of(compared, [(scene, variants[v] | {"seed": seed}) for scene, v, seed in cases])
     found = {scene: {} for scene in SCENES}
