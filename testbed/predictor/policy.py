@@ -15,6 +15,7 @@ _PRICE = 0.02
 _PRICED_AT = 0.002  # the share of a step that a probe takes
 _PRICE_POWER = 0.6  # below 1, because what a dear probe finds is kept for longer
 _THRIFT = 2.0
+_ALARM = 0.0
 
 
 def rate(level_db: Real) -> Real:
@@ -31,15 +32,11 @@ def worth(level_db: Real, failure: Real, change: Real) -> Real:
     return (now + (1 - failure) * (now + change)) / 2 - FAILURE_COST * failure
 
 
-def expected_worth(level_db: Real, outlook: Real) -> Real:
-    """Return the `worth` of readings, given the network's outlook for each."""
-    return worth(level_db, (1 + np.tanh(outlook[:, 0] / 2)) / 2, outlook[:, 1])
-
-
-def least_score(probe_s: float, monitor_s: float, saved_share: float) -> float:
+def least_score(probe_s: float, monitor_s: float, saved_share: float, risk: float) -> float:
     """Return the score that makes a background probe worth its time.
 
     It rises as the saved probes run out, so that some are left for when the link is in danger.
     """
     price = _PRICE * (max(probe_s, 1e-5) / monitor_s / _PRICED_AT) ** _PRICE_POWER
+    price /= 1 + _ALARM * risk
     return math.log(GAIN_SCALE * price) + _THRIFT * (1 - saved_share) ** 2

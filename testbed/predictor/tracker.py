@@ -1,6 +1,7 @@
 """Keeps an episode's memory and the place's record in step, for training and the live scheme."""
 
 from collections.abc import Callable, Container
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,17 @@ from testbed.core.readings import Pair
 from testbed.predictor.known_paths import KnownPath
 from testbed.predictor.memory import RECENT, Memory, View
 from testbed.predictor.place import Place
-from testbed.predictor.policy import expected_worth
+from testbed.predictor.policy import worth
 
 _REFRESH_S = 2.0  # how long hints are kept while the paths stay on their beams
+
+
+class Choice(NamedTuple):
+    """A pair to serve on, its worth, and the chance that it fails at the next reading."""
+
+    pair: Pair
+    worth: float
+    risk: float
 
 
 class LinkTracker:
@@ -77,14 +86,16 @@ class LinkTracker:
         best = int(scores.argmax())
         return self.pair(best), scores.item(best)
 
-    def best_read(self, outlook: Real, among: Container[Pair] | None = None) -> tuple[Pair, float]:
-        """Return the pair to serve on among this step's latest readings, and its worth."""
+    def best_read(self, outlook: Real, among: Container[Pair] | None = None) -> Choice:
+        """Choose the pair to serve on among this step's latest readings."""
         pairs, memory = self.order[-RECENT:], self.memory
         levels_db = np.array([memory.read_now[pair] for pair in pairs])
-        worths = expected_worth(levels_db, outlook[-len(pairs) :])
+        outlook = outlook[-len(pairs) :]
+        risks = (1 + np.tanh(outlook[:, 0] / 2)) / 2
+        worths = worth(levels_db, risks, outlook[:, 1])
         can_serve = [
             pair == memory.serving or (level_db >= 0 and (among is None or pair in among))
             for pair, level_db in zip(pairs, levels_db.tolist(), strict=True)
         ]
         best = int(np.where(can_serve, worths, -np.inf).argmax())
-        return pairs[best], worths.item(best)
+        return Choice(pairs[best], worths.item(best), risks.item(best))

@@ -156,11 +156,13 @@ class Practice:
             view = tracker.view(is_down=False)
             scores, outlook = yield view
             pair, score = tracker.best_unread(scores)
-            held, held_worth = tracker.best_read(outlook)
+            held, held_worth, risk = tracker.best_read(outlook)
             # What is kept depends on the inputs alone, so the scores stay true to the odds.
             if self._rng.random() < _CALM_KEPT + math.exp(min(score, 0)) / 2:
                 self._learn(view, scores, self._background_gains(held, held_worth))
-            least = least_score(rules.probe_s, rules.monitor_s, self._saved / most) + rules.thrift
+            least = (
+                least_score(rules.probe_s, rules.monitor_s, self._saved / most, risk) + rules.thrift
+            )
             if score < least or self._saved < 1 or probes == MOST_A_STEP:
                 if probes and held != tracker.memory.serving:
                     self._serve(held)

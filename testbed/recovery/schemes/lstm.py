@@ -92,12 +92,15 @@ class Lstm(Scheme):
     @override
     def look_around(self, serving: Reading, readings: Sequence[Reading]) -> Batches:
         link, advisor = self.context.link, self._advisor
+        monitor_s = self.context.experiment.monitor_s
         self._catch_up(readings)
         advisor.serve(serving)
         while len(readings) < MOST_A_STEP:
-            pair, score = advisor.tracker.best_unread(advisor.ask(is_down=False)[0])
+            scores, outlook = advisor.ask(is_down=False)
+            pair, score = advisor.tracker.best_unread(scores)
+            risk = advisor.tracker.best_read(outlook).risk
             saved_share = link.saved_probes / link.most_saved
-            if score < least_score(link.probe_s, self.context.experiment.monitor_s, saved_share):
+            if score < least_score(link.probe_s, monitor_s, saved_share, risk):
                 return
             yield [pair]
             self._catch_up()
@@ -111,7 +114,7 @@ class Lstm(Scheme):
         pairs = {each.pair for each in readings if each.status == "detected"}
         if tracker.memory.serving not in tracker.order or not pairs >= {readings[0].pair}:
             return readings[0].pair
-        pair, _ = tracker.best_read(self._advisor.ask(is_down=False)[1], among=pairs)
+        pair = tracker.best_read(self._advisor.ask(is_down=False)[1], among=pairs).pair
         self._advisor.move(pair)
         return pair
 
