@@ -18,6 +18,7 @@ _SAME_PATH_DB = -7.0
 _STALE_DB = 3.0  # what an old peak is marked down by, against a neighbour's new reading
 _FRESH_S = 0.16
 _RECENT_S = 0.5
+_DRIFTS_S = 0.4, 2.5, 8.0  # how long each is remembered
 _PEAK_FALLS_DB_S = 1.0
 _WORTH_FALLS_DB = 3.0  # for each factor of e in the time since a path was last strong
 
@@ -50,6 +51,8 @@ class KnownPaths:
         self.paths: list[KnownPath] = []
         self.serving: KnownPath | None = None
         self.turn_deg = 0.0
+        self.drift = [0.0] * len(_DRIFTS_S)
+        """The serving path's recent steps to the left: at the MS just now and lately, at the BS."""
         self._relations = relations
 
     def copy(self) -> "KnownPaths":
@@ -60,8 +63,15 @@ class KnownPaths:
             (new for old, new in zip(self.paths, other.paths, strict=True) if old is self.serving),
             None,
         )
-        other.turn_deg = self.turn_deg
+        other.turn_deg, other.drift = self.turn_deg, self.drift.copy()
         return other
+
+    def age(self, by_s: float) -> None:
+        """Let time pass."""
+        self.drift = [
+            each * math.exp(-by_s / kept_s)
+            for each, kept_s in zip(self.drift, _DRIFTS_S, strict=True)
+        ]
 
     def match(self, pair: Pair) -> KnownPath | None:
         """Return the path that `pair` points at or beside, if there is one."""
@@ -105,8 +115,8 @@ class KnownPaths:
         path.change_db += level_db - path.level_db
         path.level_db, path.read_s = level_db, time_s
         if is_own:
-            if path is self.serving and pair.ms != path.ms_now:
-                self._turn(self._relations.ms.left_deg.item(path.ms_now, pair.ms))
+            if path is self.serving and not is_on_it:
+                self._follow(path, pair)
             fallen_db = _PEAK_FALLS_DB_S * min(time_s - path.strong_s, _RECENT_S)
             path.peak_db = max(path.peak_db - fallen_db, level_db)
             path.bs, path.ms, path.ms_now, path.turn_deg = *pair, pair.ms, self.turn_deg
@@ -119,7 +129,7 @@ class KnownPaths:
         path = self.match(pair) or self._add(pair, level_db, time_s)
         if pair != (path.bs, path.ms_now):  # it need not be the path's strongest pair
             if path is self.serving:
-                self._turn(self._relations.ms.left_deg.item(path.ms_now, pair.ms))
+                self._follow(path, pair)
             path.bs, path.ms, path.ms_now, path.turn_deg = *pair, pair.ms, self.turn_deg
             path.level_db, path.read_s = level_db, time_s
         path.has_served = True
@@ -158,10 +168,16 @@ class KnownPaths:
             each for each in self.paths if each is path or each is self.serving or not is_lobe(each)
         ]
 
-    def _turn(self, by_deg: float) -> None:
+    def _follow(self, serving: KnownPath, pair: Pair) -> None:
+        """The serving path has moved to `pair`. Take its step at the MS for a turn of the MS."""
+        bs, ms = self._relations.bs, self._relations.ms
+        by_deg = ms.left_deg.item(serving.ms_now, pair.ms)
+        self.drift[0] += by_deg / ms.width_deg
+        self.drift[1] += by_deg / ms.width_deg
+        self.drift[2] += bs.left_deg.item(serving.bs, pair.bs) / bs.width_deg
         self.turn_deg += by_deg
-        for path in self.paths:
-            path.ms_now = self._relations.ms.turned(self.turn_deg - path.turn_deg).item(path.ms)
+        for path in self.paths if by_deg else ():
+            path.ms_now = ms.turned(self.turn_deg - path.turn_deg).item(path.ms)
 
 
 def peaks_of(levels_db: Real, most: int) -> list[tuple[Pair, float]]:

@@ -16,9 +16,9 @@ from testbed.predictor.known_paths import MOST_PATHS, UNHEARD_DB, KnownPaths
 from testbed.predictor.place import Hints
 
 RECENT = 22  # readings
-READING_FEATURES = 27
+READING_FEATURES = 29
 PATH_FEATURES = 19
-LINK_FEATURES = 10
+LINK_FEATURES = 13
 BOUNDS = 2
 _AGES_S = np.array([0.15, 0.6, 3, 20], np.float32)
 # A bound on a path's strength loosens with time: at a blocker's pace, and at a walker's.
@@ -26,7 +26,7 @@ _LOOSENS_DB_S = np.array([30, 2], np.float32)[:, None, None]
 _NO_BOUND_DB = 30.0
 _NO_DROP_DB = 20.0
 # The last columns of a reading change as later ones come.
-_RETRIED, _RETRIED_LEVEL, _FROM_SERVING, _IS_NEW, _AGES = 18, 19, 20, 22, 23
+_RETRIED, _RETRIED_LEVEL, _FROM_SERVING, _IS_NEW, _AGES = 20, 21, 22, 24, 25
 
 
 class View(NamedTuple):
@@ -74,7 +74,9 @@ class Memory:
 
     def start_step(self, time_s: float, threshold_db: float) -> None:
         """Move on to a later time, at which the serving pair fails below `threshold_db`."""
-        self._bounds += _LOOSENS_DB_S * np.float32(max(time_s - self.time_s, 0))
+        passed_s = max(time_s - self.time_s, 0)
+        self.known.age(passed_s)
+        self._bounds += _LOOSENS_DB_S * np.float32(passed_s)
         np.minimum(self._bounds, _NO_BOUND_DB, out=self._bounds)
         self._rows[:, _IS_NEW] = 0
         self.time_s, self._threshold_db = max(time_s, self.time_s + 1e-6), threshold_db
@@ -114,7 +116,9 @@ class Memory:
             math.tanh((path.peak_db - level_db) / 6) if path else 0,
             math.exp((path.read_s - self.time_s) / 0.3) if path else 0,
             math.tanh(bs.left_deg.item(serving.bs, pair.bs) / bs.width_deg),
-            math.tanh(ms.left_deg.item(serving.ms, pair.ms) / ms.width_deg),
+            aside := math.tanh(ms.left_deg.item(serving.ms, pair.ms) / ms.width_deg),
+            aside * math.tanh(known.drift[0] + known.drift[1] / 3),
+            ms.apart_deg.item(serving.ms, pair.ms) / 90,
             self._relations.overlap_db(*pair, *serving) / 20,
         )
         near = bs.overlap[pair.bs].take(beams[:, 0]) * ms.overlap[pair.ms].take(beams[:, 2])
@@ -158,6 +162,7 @@ class Memory:
             math.log(min(max(self._monitor_s, 0.02), 0.15) / 0.07),
             math.log1p(hints.weight) / 4,
             2 * hints.trust,
+            *(math.tanh(each / 1.5) for each in self.known.drift),
         )
         beams = np.concatenate([self._beams, path_beams])
         bounds = self._bounds.reshape(BOUNDS, -1) * np.float32(0.1)

@@ -7,7 +7,7 @@ import numpy as np
 from testbed.core.interfaces import Real
 
 # Worth is in bit/s/Hz for one monitor step. Beside the data that it loses, a failure costs this.
-FAILURE_COST = 6.0
+FAILURE_COST = 10.0
 GAIN_SCALE = 3.0  # the network's scores are of gains multiplied by this
 MOST_A_STEP = 16  # background probes, so that the serving pair's is still among the recent readings
 _WORKABLE_SNR = 3.0  # less the margin of Eq. 9, for 2 bit/s/Hz
@@ -15,7 +15,7 @@ _PRICE = 0.02
 _PRICED_AT = 0.002  # the share of a step that a probe takes
 _PRICE_POWER = 0.6  # below 1, because what a dear probe finds is kept for longer
 _THRIFT = 2.0
-_ALARM = 0.0
+_ALARM = 15.0
 
 
 def rate(level_db: Real) -> Real:
@@ -36,6 +36,7 @@ def least_score(probe_s: float, monitor_s: float, saved_share: float, risk: floa
     """Return the score that makes a background probe worth its time.
 
     It rises as the saved probes run out, so that some are left for when the link is in danger.
+    It falls with the `risk` of a failure, because then a probe that misses still helps the search.
     """
     price = _PRICE * (max(probe_s, 1e-5) / monitor_s / _PRICED_AT) ** _PRICE_POWER
     price /= 1 + _ALARM * risk

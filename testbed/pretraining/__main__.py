@@ -14,7 +14,7 @@ from testbed.pretraining.training import pretrain, work_alone
 _REPORT_EVERY = 25  # rounds
 
 
-def main(out: Path = SHIPPED, seed: int = 0, rounds: int = 800, steps: int = 120) -> None:
+def main(out: Path = SHIPPED, seed: int = 0, rounds: int = 800, steps: int = 105) -> None:
     """Train the network in generated worlds, and write it to OUT at the end."""
     work_alone()
     torch.manual_seed(seed)

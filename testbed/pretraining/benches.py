@@ -18,7 +18,7 @@ from testbed.recovery.trigger import Trigger
 
 _WALKS = 16
 _STEPS = 200
-_STRANGERS = 0.4  # the share of walks that know nothing of the place
+_STRANGERS = 0.33  # the share of walks that know nothing of the place
 
 
 class RandomBench:
@@ -67,9 +67,9 @@ class RandomBench:
                 self.trigger,
                 monitor_s,
                 probe_s=rng.choice([2e-4, 2e-4, 2e-4, 2e-4, 1e-3, 4e-3]),
-                budget_per_s=rng.choice([0, 0, 5, 10, 20, 20, 20, 20, 20, 40]),
+                budget_per_s=rng.choice([0, 0, 0, 5, 10, 20, 20, 20, 20, 20, 40]),
                 has_sweep=rng.random() < 0.6,
-                thrift=rng.normal(-0.2, 0.5),
+                thrift=rng.normal(0, 0.5),
             )
             place = Place(self.relations) if rng.random() < _STRANGERS else self.place
             tracker = LinkTracker(Memory(self.relations, monitor_s, self.trigger.drop_db), place)

@@ -22,8 +22,8 @@ from testbed.recovery.trigger import Trigger
 from testbed.sim.estimates import Estimator
 
 _LONGEST_SEARCH = 48  # probes; then it is told the answer
-_SEARCH_WEIGHT = 1.5
-_MOST_WEIGHT = 6.0
+_SEARCH_WEIGHT = 2.5
+_MOST_WEIGHT = 8.0
 _CALM_KEPT = 0.07  # the share of uneventful decisions that become lessons
 
 Play = Generator[View, tuple[Real, Real], None]
@@ -135,7 +135,7 @@ class Practice:
             view = tracker.view(is_down=True)
             scores, _ = yield view
             pair, _ = tracker.best_unread(scores)
-            if self._rng.random() < 6 / probes:
+            if self._rng.random() < 10 / probes:
                 self._learn(view, scores, self._search_gains(needed_db))
             self._read(pair)
             if tracker.memory.read_now[pair] >= needed_db:
@@ -160,10 +160,8 @@ class Practice:
             # What is kept depends on the inputs alone, so the scores stay true to the odds.
             if self._rng.random() < _CALM_KEPT + math.exp(min(score, 0)) / 2:
                 self._learn(view, scores, self._background_gains(held, held_worth))
-            least = (
-                least_score(rules.probe_s, rules.monitor_s, self._saved / most, risk) + rules.thrift
-            )
-            if score < least or self._saved < 1 or probes == MOST_A_STEP:
+            least = least_score(rules.probe_s, rules.monitor_s, self._saved / most, risk)
+            if score < least + rules.thrift or self._saved < 1 or probes == MOST_A_STEP:
                 if probes and held != tracker.memory.serving:
                     self._serve(held)
                 return

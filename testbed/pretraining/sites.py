@@ -65,7 +65,7 @@ def _street(rng: Generator) -> Site:
     routes = []
     for _ in range(rng.integers(1, 3)):
         start = complex(rng.uniform(-25, 60), half_m * rng.uniform(-0.85, 0.85))
-        end = complex(start.real + rng.uniform(15, 40), start.imag)
+        end = complex(start.real + rng.uniform(25, 45), start.imag)
         if rng.random() < 0.3:  # it goes on to cross the street
             routes.append(np.array([start, end, end.conjugate() + rng.uniform(0, 15)]))
         else:
@@ -96,7 +96,7 @@ def _square(rng: Generator) -> Site:
         route = [inside(0.7)]
         for _ in range(rng.integers(1, 3)):
             towards = cmath.phase(inside(0.7) - route[-1])
-            route.append(route[-1] + cmath.rect(rng.uniform(10, 28), towards))
+            route.append(route[-1] + cmath.rect(rng.uniform(16, 34), towards))
         routes.append(np.array(route))
     return Site(walls, [], inside(0.75), rng.uniform(3, 14), routes, is_indoors=False)
 

@@ -12,7 +12,7 @@ from testbed.pretraining.lessons import Visit
 from testbed.pretraining.practice import WalkTally
 
 _BENCHES = 12  # that are being visited at any time
-_RETIRES = 0.3  # the chance of that after each visit
+_RETIRES = 0.24  # the chance of that after each visit
 _MOVES = 0.05
 
 

@@ -18,7 +18,7 @@ from testbed.sim.surfaces import last_leg, trace
 
 _PATHS = 10  # the strongest, at each step
 _COARSE_EVERY = 16  # the places at which a route is tried, to see if it is worth tracing
-_TURN_S = 0.1, 0.7  # the range of how long a corner takes
+_TURN_S = 0.2, 0.9  # the range of how long a corner takes
 
 
 @dataclass
@@ -93,7 +93,7 @@ class RandomWorld:
             course = np.unwrap(np.angle(site.bs - place)) + 0.2 * np.sin(route[0].real)
         course = gaussian_filter1d(course, rng.uniform(*_TURN_S) / self.monitor_s, mode="nearest")
         sway = gaussian_filter1d(
-            rng.normal(size=len(times_s)), rng.uniform(0.3, 2) / self.monitor_s
+            rng.normal(size=len(times_s)), rng.uniform(0.5, 2.5) / self.monitor_s
         )
         return place, np.degrees(course) + sway_deg * sway / np.sqrt(np.mean(sway**2))
 

@@ -7,6 +7,7 @@ from testbed.core.experiment_config import Experiment
 from testbed.core.readings import Pair, Purpose, Reading, strongest
 from testbed.recovery.candidates import Candidates
 from testbed.recovery.meter import Meter
+from testbed.recovery.near_misses import NearMisses
 
 LOOK_BACK_EVERY = 8  # probes
 # While nothing works the old pair is read after this share of the time that it has been down.
@@ -14,7 +15,6 @@ LOOK_BACK_SHARE = 1 / 8
 _SHORTEST_WAIT_S = 1e-3
 _CONFIRMATIONS = 4
 _WATCHED = 4
-_NEAR_MISS_DB = 0.4  # twice the scatter of a reading at the usual threshold
 
 
 class Rescue:
@@ -41,9 +41,7 @@ class Rescue:
         self._old_pair = old.pair if old else None
         self._since_look_back = 0
         self._has_workable_miss = False
-        self._near_miss: Reading | None = None
-        self._since_near_miss = 0
-        self._near_miss_due = 0
+        self._near_misses = NearMisses(workable_db)
         candidates.note([old] if old else [])
 
     def search(self) -> Reading | None:
@@ -102,7 +100,8 @@ class Rescue:
         """Choose after a batch: a pair that beats the old one, or else the old one if it works."""
         if found := self._other(fresh):
             return found
-        if (again := self._read_near_miss()) and (found := self._other(again)):
+        again = self._near_misses.due()
+        if again and (found := self._other(self._probe([again], "search"))):
             return found
         if (old := self._look_back()) is None:
             return None
@@ -124,27 +123,6 @@ class Rescue:
                 return best
         return None
 
-    def _read_near_miss(self) -> list[Reading]:
-        """Read again, ever less often, a pair that may have missed only by its reading's noise."""
-        near = self._near_miss
-        if near is None or self._since_near_miss < self._near_miss_due:
-            return []
-        self._near_miss_due *= 2
-        (again,) = self._probe([near.pair], "search")
-        if again.level_db < self.workable_db - 2 * _NEAR_MISS_DB:
-            self._near_miss = None
-        return [again]
-
-    def _note_near_miss(self, best: Reading, probes: int) -> None:
-        self._since_near_miss += probes
-        near = self._near_miss
-        least_db = near.level_db if near else self.workable_db - _NEAR_MISS_DB
-        is_new = best.pair != self._old_pair and not (near and near.pair == best.pair)
-        can_serve = self._meter.prober.grid.holds(best.pair)
-        if least_db < best.level_db < self.workable_db and is_new and can_serve:
-            self._near_miss = best
-            self._since_near_miss, self._near_miss_due = 0, 2
-
     def _look_back(self) -> Reading | None:
         """Read the old pair again, if it is time to."""
         if self.old is None or self._since_look_back < LOOK_BACK_EVERY:
@@ -159,7 +137,8 @@ class Rescue:
         self.candidates.note(carried)
         best = strongest(carried)
         self._has_workable_miss |= best.level_db >= self.workable_db
-        self._note_near_miss(best, len(pairs))
+        if best.pair != self._old_pair and self._meter.prober.grid.holds(best.pair):
+            self._near_misses.note(best, len(pairs))
         return readings
 
     def _parts(self, batch: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
