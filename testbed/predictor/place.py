@@ -22,7 +22,7 @@ _DOUBT = 4.0  # the weight of sightings at which half of their votes are believe
 _ENOUGH_TO_JUDGE = 25.0
 _JUDGED_OVER = 12  # finds
 _USUAL_TRUST = 0.7
-_MOVED_BELOW = 0.3
+_MOVED_BELOW = 0.55
 _FADED = 0.1
 
 
@@ -42,13 +42,15 @@ class Place:
 
     The BS stays put, so that beam and its level say roughly where the MS is. The other path's MS
     beam is used relative to the first's, so it does not matter which way the MS faces.
-    `trust` is the share of recent new paths that the record foresaw.
+    `trust` is the share of recent new paths that the record foresaw. Below `moved_below`, the place
+    is taken to have changed.
     """
 
-    def __init__(self, relations: PairRelations) -> None:
+    def __init__(self, relations: PairRelations, moved_below: float = _MOVED_BELOW) -> None:
         self.sightings = np.zeros((relations.bs.count, KEPT, FIELDS), np.float32)
         self.counts = np.zeros(relations.bs.count, np.int64)
         self.trust = _USUAL_TRUST
+        self._moved_below = moved_below
         self.relations = relations
 
     @property
@@ -149,10 +151,10 @@ class Place:
             return False
         was_foreseen = hints.maps[3, found] > max(np.mean(hints.maps[3]), 0.5)
         self.trust += (float(was_foreseen) - self.trust) / _JUDGED_OVER
-        if self.trust >= _MOVED_BELOW:
+        if self.trust >= self._moved_below:
             return False
         self.sightings[..., _WEIGHT] *= _FADED
-        self.trust = (_USUAL_TRUST + _MOVED_BELOW) / 2
+        self.trust = (_USUAL_TRUST + self._moved_below) / 2
         return True
 
     def _vote(self, votes: Real, anchor: KnownPath, is_serving: bool) -> float:

@@ -19,6 +19,7 @@ from testbed.recovery.trigger import Trigger
 _WALKS = 16
 _STEPS = 200
 _STRANGERS = 0.33  # the share of walks that know nothing of the place
+_MOVED_BELOW = 0.3  # lower than in a run, so that the network has long practice with bad records
 
 
 class RandomBench:
@@ -30,7 +31,7 @@ class RandomBench:
         self.ms = BuiltArray.draw(rng, int(rng.choice([6, 8, 12, 16, 16, 16])))
         self.relations = PairRelations(self.bs.codebook, self.ms.codebook)
         self.features = features_of(self.relations)
-        self.place = Place(self.relations)
+        self.place = Place(self.relations, _MOVED_BELOW)
         self.move()
 
     def move(self) -> None:
@@ -71,7 +72,7 @@ class RandomBench:
                 has_sweep=rng.random() < 0.6,
                 thrift=rng.normal(0, 0.5),
             )
-            place = Place(self.relations) if rng.random() < _STRANGERS else self.place
+            place = Place(self.relations, _MOVED_BELOW) if rng.random() < _STRANGERS else self.place
             tracker = LinkTracker(Memory(self.relations, monitor_s, self.trigger.drop_db), place)
             practices.append(
                 Practice(snr_db + np.float32(rng.normal()), rules, tracker, rng, tally)

@@ -24,7 +24,7 @@ _FOUND_BELOW, _CLOSE_REACH = 0.06, 0.05
 _FEWEST_READINGS_A_PATH = 4
 _MOST_PATHS = 4
 _WEIGHED_AT_ONCE = 6  # readings, which bounds the time of one call
-_SAME_BS_BONUS = 1.2  # switching the BS's beam costs a round trip
+_SAME_BS_BONUS = 1.6  # switching the BS's beam costs a round trip
 # The belief is scaled to lie between these, so that float32 neither overflows nor goes subnormal.
 _MOST_BELIEF, _LEAST_BELIEF = 1e15, 1e-3
 

@@ -76,7 +76,8 @@ def test_every_scheme_is_scored_and_one_seed_gives_one_result(bench, tmp_path):
 def probes_of(bench, schemes, out):
     """Each Mode II's probes, in order."""
     events = []
-    testbed.compare(bench, schemes=schemes, out=out, on_event=events.append)
+    sweeps = 0 if schemes == "lstm" else None  # its probes on the earlier walks are not reported
+    testbed.compare(bench, schemes=schemes, sweeps=sweeps, out=out, on_event=events.append)
     return [event for event in events if isinstance(event, Probes)]
 
 

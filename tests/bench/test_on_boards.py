@@ -194,6 +194,9 @@ def test_the_whole_loop_learns_and_recovers_through_the_drivers(tmp_path):
     bench = testbed.load_bench(
         "uca8", {"backend": "emulated", "experiment.monitor_s": 0.1} | timing
     )
-    lstm = testbed.run(bench, schemes="lstm", out=tmp_path)["schemes"]["lstm"]
-    assert lstm["events"] > 0
-    assert lstm["mean_probes"] < 10
+    scores = testbed.run(bench, schemes="lstm,sweep-lstm", out=tmp_path)["schemes"]
+    looking, waiting = scores["lstm"], scores["sweep-lstm"]
+    assert waiting["events"] > 0
+    assert waiting["mean_probes"] < 10
+    assert looking["moves"] > 0
+    assert looking["triggers"] < waiting["triggers"]

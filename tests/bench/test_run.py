@@ -69,7 +69,7 @@ def test_one_seed_gives_one_run_training_included(tmp_path):
 def test_a_link_that_never_fails_teaches_nothing_and_says_so(tmp_path):
     bench = trace_bench(tmp_path, trace_arrays([path_gain(20)] * 20))
     with pytest.raises(testbed.TestbedError, match="recorded no failure"):
-        testbed.run(bench, out=tmp_path / "run")
+        testbed.run(bench, schemes="sweep-lstm", out=tmp_path / "run")
     with pytest.raises(testbed.InputError, match="recorded no failure"):
         testbed.train(tmp_path / "run", tmp_path / "model")
 

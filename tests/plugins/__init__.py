@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tomllib
 
 from tests.benches import ROOT
@@ -27,6 +28,7 @@ def install_the_how_to(folder, monkeypatch):
     """Install the drivers of docs/own-driver.md as it says. Returns its file of tests."""
     *drivers, tests = re.findall(r"```python\n(.*?)```", HOW_TO, re.DOTALL)
     (folder / "my_lab.py").write_text("\n".join(each for each in drivers if "class " in each))
+    monkeypatch.delitem(sys.modules, "my_lab", raising=False)  # another test's, of the same name
     (folder / "test_my_lab.py").write_text(tests)
     project = tomllib.loads(re.search(r"```toml\n(.*?)```", HOW_TO, re.DOTALL)[1])["project"]
     install(folder, monkeypatch, project["entry-points"])

@@ -68,16 +68,16 @@ def test_training_scores_pairs_as_the_live_scheme_does(short_visits, mocker):
     )
 
 
-def test_the_shipped_network_is_small_and_far_better_than_an_untrained_one(short_visits):
+def test_the_shipped_network_is_small_and_searches_better_than_an_untrained_one(short_visits):
     with seeded(0):
         networks = Scorer(), load_scorer()
-    shares = []
+    probes = []
     for network in networks:
         tally = WalkTally()
         for seed in range(10**9, 10**9 + 4):
             benches.RandomBench(np.random.default_rng(seed)).visit(network, tally)
-        shares.append(tally.rate / tally.ceiling)
-    assert 1 - shares[1] < (1 - shares[0]) / 1.5
+        probes.append(sum(tally.searches))
+    assert probes[1] < probes[0] / 2
     assert SHIPPED.stat().st_size < 500_000
 
 

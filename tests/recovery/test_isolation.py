@@ -29,6 +29,7 @@ ALLOWED = (
     "testbed.phy.patterns.",
     "testbed.predictor.",
     "testbed.recovery.access.",
+    "testbed.recovery.advisor.",
     "testbed.recovery.context.",
     "testbed.recovery.learner.",
     "testbed.recovery.path_model.",
@@ -109,7 +110,7 @@ def test_nothing_that_a_scheme_is_given_leads_to_the_bench(backend, tmp_path, mo
     bench = quick_bench(changes | {"backend": "sim" if backend == "compare" else backend})
     command = testbed.compare if backend == "compare" else testbed.run
     result = command(bench, schemes=[Curious, *names], out=tmp_path)
-    assert all(scores["triggers"] for scores in result["schemes"].values())
+    assert all(scores["triggers"] + scores["moves"] for scores in result["schemes"].values())
     assert set(given) >= set(classes)
     assert {scheme.__name__: found for scheme in given if (found := leaks(given[scheme]))} == {}
 

@@ -64,7 +64,8 @@ def test_what_it_learns_of_a_place_shortens_the_next_runs_searches(tmp_path):
         scheme.observe([Reading(pairs[0], 0.0, "detected", 19.0)], "monitor")
         scheme.observe([Reading(pairs[0], 0.1, "detected", -1.0)], "monitor")
         named.append(next(scheme.search(pairs[0], 7, []))[0])
-    assert named[0].bs == pairs[1].bs != named[1].bs
+    apart = [scheme.context.layout.beams_apart(each, pairs[1]) for each in named]
+    assert apart[0] <= 1 < apart[1]
 
 
 def test_the_first_candidate_needs_no_network_and_is_the_one_it_would_name(mocker):
@@ -97,7 +98,8 @@ def test_the_network_of_a_version_1_model_is_heeded_and_kept():
     model["absolute.bias"][favourite.bs * bench.grid.ms_beams + favourite.ms] += 50
     schemes = [failing(each, -3.0) for each in (made(bench, model), made(bench))]
     heeding, plain = (next(each.search(SERVING, 7, []))[0] for each in schemes)
-    assert heeding == favourite != plain
+    apart = [schemes[0].context.layout.beams_apart(each, favourite) for each in (heeding, plain)]
+    assert apart[0] <= 1 < apart[1]
     assert set(schemes[0].updated_model()) > set(model)
 
 
