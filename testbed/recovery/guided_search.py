@@ -11,8 +11,7 @@ from testbed.recovery.access import FirstAccess
 from testbed.recovery.context import Context
 from testbed.recovery.scheme import Batches
 
-_OWN_PROBES = 24  # after these, first access takes every second turn
-_CATCH_UP = 3  # misses that first access is told of in a turn, so that no turn is slow
+_OWN_PROBES = 9  # after these, first access takes every second turn
 _SINGLE_PROBES = 3  # before timed lists are used
 _LIST_LENGTH = 8
 
@@ -29,12 +28,12 @@ def guided_search(
             is_tried[pair] = True
         if is_tried.all():
             return
-        if turn * _CATCH_UP >= _OWN_PROBES * (_CATCH_UP - 1):
+        named = None
+        if turn >= _OWN_PROBES and turn % 2:
             access = access or FirstAccess(context.codebooks, context.rng)
-            for miss in misses[told : told + _CATCH_UP if turn < _OWN_PROBES else None]:
+            for miss in misses[told:]:
                 access.note(miss)
-                told += 1
-        named = access.next_pair() if access and turn >= _OWN_PROBES and turn % 2 else None
+            told, named = len(misses), access.next_pair()
         if named and not is_tried[named]:
             batch = [named]
         else:

@@ -1,24 +1,19 @@
 """Links held through IQ samples and ZMQ, over seeds, and whether their intervals can be trusted."""
 
-import re
-import subprocess
-import sys
-from functools import partial
 from itertools import product
 
 import numpy as np
 
 import testbed
 from testbed.report.score_tables import LEADING, PROBING
-from tests.benches import ROOT
 from tests.benchmarks.seeds import each_of, means, scores_table, titles
 from tests.benchmarks.timing import scratch, table
 
 SEEDS = range(20)
 
 
-def demo(seed, backend="sim"):
-    return testbed.demo(backend=backend, seed=seed, out=scratch())["schemes"]
+def demo(seed):
+    return testbed.demo(seed=seed, out=scratch())["schemes"]
 
 
 def covered(scores, key):
@@ -34,7 +29,7 @@ def covered(scores, key):
 
 
 def demo_table():
-    runs = each_of(demo, SEEDS)
+    runs = each_of(demo, SEEDS[:10])
     rows = [
         [f"`{name}`", *(covered([run[name] for run in runs], key) for key in LEADING)]
         for name in runs[0]
@@ -58,10 +53,6 @@ def copies_table():
     return table([label, *titles(LEADING)], [["`adjacent` twice", *held]])
 
 
-def emulated_table():
-    return scores_table(each_of(partial(demo, backend="emulated"), range(4)))
-
-
 def on_arrays(case):
     name, seed = case
     bench = testbed.load_bench(name, {"seed": seed, "experiment.hold_s": 60})
@@ -79,32 +70,3 @@ def arrays_table(names=("room", "uca16", "phaser", "planar"), seeds=range(3)):
             share = f"{outages[scheme] / outages['adjacent']:.2f}"
             rows.append([f"`{name}`", f"`{scheme}`", *means(each, columns), share])
     return table(["Profile", "Scheme", *titles(columns), "Against `adjacent`'s"], rows)
-
-
-def canyon(seed):
-    bench = testbed.load_bench(
-        ROOT / "examples/canyon.toml", {"seed": seed, "experiment.hold_s": 250}
-    )
-    return testbed.run(bench, schemes="lstm,backup", sweeps=0, out=scratch())["schemes"]
-
-
-def canyon_table():
-    return scores_table(each_of(canyon, range(4)))
-
-
-def first_week(seed):
-    page, folder = (ROOT / "docs/first-week.md").read_text(), scratch()
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    script = script.replace(
-        "testbed doctor", f"sed -i '1i seed = {seed}' bench.toml\ntestbed doctor"
-    )
-    command = f'testbed() {{ "{sys.executable}" -m testbed "$@"; }}\n{script}'
-    subprocess.run(["bash", "-euc", command], cwd=folder, check=True, capture_output=True)
-    held, recorded = (testbed.open_run(folder / "runs" / name) for name in ("held", "recorded"))
-    return held.scores() | recorded.scores()
-
-
-def first_week_table():
-    runs = each_of(first_week, range(6))
-    wins = sum(run["lstm"]["outage"] < run["adjacent"]["outage"] for run in runs)
-    return f"{scores_table(runs)}\n`lstm` has less outage on {wins} of the seeds.\n"

@@ -17,7 +17,8 @@ DATA = Path(os.environ.get("TESTBED_DATA", "."))
 SCENES, SEEDS = ("munich", "canyon"), range(3)
 
 
-SEARCHES = "adjacent,access,metaheuristic,last-good,aggregation,iterative,exhaustive"
+RIVALS = "backup,refine,adjacent,access,metaheuristic,last-good,aggregation,iterative,exhaustive"
+SWEPT = "", {"schemes": "sweep-lstm", "probe_s": 0}  # so that every sweep is whole and instant
 SHOWN = {
     "mean_se": LEADING["mean_se"],
     "of_ceiling": Column("of the ceiling (%)", ".1f", 100),
@@ -39,19 +40,25 @@ def compared(case):
     return result
 
 
-def moved(case):
-    """One scene's scored walks, with the record that `lstm` made of the other."""
-    scene, seed, record = case
-    (model := scratch() / "model.safetensors").write_bytes(record)
-    return compared((scene, {"schemes": "lstm", "seed": seed, "model": model}))["schemes"]["lstm"]
+def with_model(case):
+    scene, options, stored = case
+    (model := scratch() / "model.safetensors").write_bytes(stored)
+    return compared((scene, options | {"model": model}))["schemes"][options["schemes"]]
+
+
+def given_models(scene, options, trained):
+    """Score a scene once for each seed, with the model that made that seed's `trained` score."""
+    seeds = zip(SEEDS, trained, strict=True)
+    return each_of(with_model, [(scene, options | {"seed": n}, by["model"]) for n, by in seeds])
 
 
 def scored(variants):
-    """For each scene and row, every seed's scores. `variants` has each label's options."""
+    """For each scene and row, every seed's scores. A variant is a label and `compare`'s options."""
     cases = list(product(SCENES, variants, SEEDS))
-    results = each_of(compared, [(scene, variants[v] | {"seed": seed}) for scene, v, seed in cases])
+    options = [(scene, given | {"seed": seed}) for scene, (_, given), seed in cases]
+    results = each_of(compared, options)
     found = {scene: {} for scene in SCENES}
-    for (scene, label, _), result in zip(cases, results, strict=True):
+    for (scene, (label, _), _), result in zip(cases, results, strict=True):
         for name, score in result["schemes"].items():
             found[scene].setdefault(f"`{name}`{label}", []).append(score)
     return found
@@ -72,35 +79,39 @@ def tables(found, columns=SHOWN, kept=None):
 
 
 def new_table():
-    found = scored({"": {"schemes": f"lstm,backup,refine,{SEARCHES}", "sweeps": 0}})
+    found = scored(("", {"schemes": names, "sweeps": 0}) for names in ("lstm", RIVALS))
     looking = ["`lstm`", "`backup`", "`refine`", "`adjacent`"]
     return f"{tables(found)}\n{tables(found, MEASURES_3GPP, looking)}"
 
 
 def learnt_table():
-    found = scored(
-        {
-            ", own probes": {"schemes": "lstm"},
-            ", own probes, no budget": {"schemes": "lstm", "budget": 0},
-            ", new place, no budget": {"schemes": "lstm", "sweeps": 0, "budget": 0},
-            ", 400 sweeps": {"schemes": "lstm,sweep-lstm,table", "sweeps": 400},
-        }
-    )
+    variants = {
+        ", own probes": {},
+        ", own probes, no budget": {"budget": 0},
+        ", new place, no budget": {"sweeps": 0, "budget": 0},
+    }
+    found = scored((label, {"schemes": "lstm"} | given) for label, given in variants.items())
+    swept = scored([SWEPT])
     for scene, other in (SCENES, SCENES[::-1]):
-        records = (each["model"] for each in found[other]["`lstm`, own probes"])
-        cases = [(scene, seed, record) for seed, record in zip(SEEDS, records, strict=True)]
-        found[scene]["`lstm`, record of the other scene"] = each_of(moved, cases)
+        rows, (trained,) = found[scene], swept[scene].values()
+        records = found[other]["`lstm`, own probes"]
+        rows["`lstm`, the other scene's record"] = given_models(scene, {"schemes": "lstm"}, records)
+        options = {"schemes": "sweep-lstm"}
+        rows["`sweep-lstm`, all sweeps"] = given_models(scene, options, trained)
     return tables(found)
 
 
 def slow_table():
-    """The rivals that look around are given a smaller budget too, since probes are dear."""
+    """The rivals that look around are given smaller budgets too, since probes are dear."""
     slow = {"probe_s": 4e-3, "sweeps": 0}
-    variants = {"": slow | {"schemes": f"lstm,backup,refine,{SEARCHES}"}}
+    variants = [("", slow | {"schemes": names}) for names in ("lstm", RIVALS)]
     for budget in (2, 5):
-        variants[f", budget {budget}"] = slow | {"schemes": "backup,refine", "budget": budget}
-    variants[", all of Mode I"] = {"probe_s": 4e-3, "schemes": "sweep-lstm,table"}
-    return tables(scored(variants))
+        variants += [(f", budget {budget}", slow | {"schemes": "backup,refine", "budget": budget})]
+    found, swept = scored(variants), scored([SWEPT])
+    for scene, rows in found.items():
+        options, (trained,) = {"schemes": "sweep-lstm", "probe_s": 4e-3}, swept[scene].values()
+        rows["`sweep-lstm`, all sweeps"] = given_models(scene, options, trained)
+    return tables(found)
 
 
 def papers(seed):

@@ -16,6 +16,7 @@ from testbed.predictor.history import History
 from testbed.predictor.network import Ranker
 from testbed.predictor.policy import MOST_A_STEP, least_score
 from testbed.predictor.swept_place import ranking, record_sweeps
+from testbed.recovery.access import FirstAccess
 from testbed.recovery.advisor import Advisor
 from testbed.recovery.context import Model
 from testbed.recovery.guided_search import guided_search
@@ -43,6 +44,7 @@ class Lstm(Scheme):
         check_steps("lstm", self.context)
         self._ranker: Ranker | None = None
         self._advisor = Advisor(self.context, self._ranking)
+        FirstAccess(self.context.codebooks, self.context.rng)  # the first is slow to make
         self.reset()
 
     @override
