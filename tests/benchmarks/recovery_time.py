@@ -4,10 +4,8 @@ The scene's clock takes on each modelled latency, so people keep walking during 
 contender meets the same stretch of it. The boards run in the MS's process.
 """
 
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
-from multiprocessing import get_context
 
 import numpy as np
 
@@ -25,7 +23,7 @@ from testbed.recovery.loop import LinkHolder
 from testbed.report.score_tables import LEADING
 from testbed.runs.scores import Scoreboard
 from tests.benches import ROOT
-from tests.benchmarks.seeds import means, titles
+from tests.benchmarks.seeds import each_of, means, titles
 from tests.benchmarks.timing import LATENCY, scratch, table
 from tests.benchmarks.usual_loop import usual_loop
 from tests.benchmarks.walks import DATA, SCENES
@@ -82,8 +80,7 @@ def held(case):
 
 
 def recovery_time_table(seeds=range(3)):
-    with ProcessPoolExecutor(_WORKERS, get_context("spawn")) as processes:
-        results = iter(list(processes.map(held, product(SCENES, CONTENDERS, seeds))))
+    results = iter(each_of(held, product(SCENES, CONTENDERS, seeds), _WORKERS))
     rows = []
     for scene in SCENES:
         slowest_s = None

@@ -12,8 +12,8 @@ from tests.benchmarks.timing import table
 COLUMNS = LEADING | {"mean_probes": SUCCESSES["mean_probes"]._replace(title="successes only")}
 
 
-def each_of(work, cases):
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
+def each_of(work, cases, workers=None):
+    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as processes:
         return list(processes.map(work, cases))
 
 
