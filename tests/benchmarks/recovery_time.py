@@ -17,7 +17,6 @@ from testbed.core.bench_file import change_bench
 from testbed.core.events import ignore
 from testbed.core.outbox import Outbox
 from testbed.core.seeds import scheme_rng
-from testbed.predictor.setup import Setup
 from testbed.recovery.access import FirstAccess
 from testbed.recovery.loop import LinkHolder
 from testbed.report.score_tables import LEADING
@@ -48,7 +47,7 @@ def on_the_usual_loop(bench, name):
     with (
         testbed.EmulatedBoards(bench, backend.clock, backend.world) as boards,
         usual_loop(boards.bench, backend.clock, outbox) as loop,
-        factory.open(entrant, scratch(), Setup.of(bench, {}), ignore) as scheme,
+        factory.open(entrant, ignore, ignore) as scheme,
     ):
         holder = LinkHolder(
             bench, factory.layout, loop, scheme, backend.clock, outbox, access=access
