@@ -29,7 +29,7 @@ def covered(scores, key):
 
 
 def demo_table():
-    runs = each_of(demo, SEEDS[:10])
+    runs = each_of(demo, SEEDS[:6])
     rows = [
         [f"`{name}`", *(covered([run[name] for run in runs], key) for key in LEADING)]
         for name in runs[0]

@@ -1,4 +1,4 @@
-"""Two schemes under three ways of driving emulated boards, on ray-traced walks with 2048 pairs.
+"""Two schemes under two ways of driving emulated boards, on ray-traced walks with 2048 pairs.
 
 The scene's clock takes on each modelled latency, so people keep walking during a search, and every
 contender meets the same stretch of it. The boards run in the MS's process.
@@ -13,7 +13,6 @@ import testbed
 from testbed.bench.backends import backend_of
 from testbed.bench.lineup import line_up
 from testbed.bench.schemes import SchemeFactory
-from testbed.core.bench_file import change_bench
 from testbed.core.events import ignore
 from testbed.core.outbox import Outbox
 from testbed.core.seeds import scheme_rng
@@ -26,10 +25,9 @@ from tests.benchmarks.seeds import each_of, means, titles
 from tests.benchmarks.timing import LATENCY, scratch, table
 from tests.benchmarks.usual_loop import usual_loop
 from tests.benchmarks.walks import DATA, SCENES
-from tests.boards import SERIAL
 
 HOLD_S = 125  # five walks
-_WORKERS = 4  # they spend most of their time waiting for the boards
+_WORKERS = 6  # they spend most of their time waiting for the boards
 
 
 def bench_of(scene, seed):
@@ -61,15 +59,10 @@ def on_ours(bench, name):
     return testbed.run(bench, schemes=name, sweeps=0, out=scratch())["schemes"][name]
 
 
-def on_bridges(bench, name):
-    return on_ours(change_bench(bench, SERIAL), name)
-
-
 CONTENDERS = {
     ("adjacent", "The usual loop"): on_the_usual_loop,
     ("adjacent", "Ours, stock boards"): on_ours,
     ("lstm", "Ours, stock boards"): on_ours,
-    ("lstm", "Ours, bridges"): on_bridges,
 }
 
 

@@ -18,7 +18,6 @@ SCENES, SEEDS = ("munich", "canyon"), range(3)
 
 
 RIVALS = "backup,refine,adjacent,access,metaheuristic,last-good,aggregation,iterative,exhaustive"
-SWEPT = "", {"schemes": "sweep-lstm", "probe_s": 0}  # so that every sweep is whole and instant
 SHOWN = {
     "mean_se": LEADING["mean_se"],
     "of_ceiling": Column("of the ceiling (%)", ".1f", 100),
@@ -46,10 +45,21 @@ def with_model(case):
     return compared((scene, options | {"model": model}))["schemes"][options["schemes"]]
 
 
-def given_models(scene, options, trained):
-    """Score a scene once for each seed, with the model that made that seed's `trained` score."""
-    seeds = zip(SEEDS, trained, strict=True)
-    return each_of(with_model, [(scene, options | {"seed": n}, by["model"]) for n, by in seeds])
+def given_models(scene, options, models):
+    """Score a scene once for each seed, with that seed's model."""
+    seeds = zip(SEEDS, models, strict=True)
+    return each_of(with_model, [(scene, options | {"seed": seed}, each) for seed, each in seeds])
+
+
+def swept(**options):
+    """Each scene's scores for `sweep-lstm`, trained once on sweeps that are whole and instant."""
+    training = {"schemes": "sweep-lstm", "probe_s": 0}
+    results = each_of(compared, [(scene, training) for scene in SCENES])
+    models = ([each["schemes"]["sweep-lstm"]["model"]] * len(SEEDS) for each in results)
+    return {
+        scene: given_models(scene, {"schemes": "sweep-lstm", **options}, each)
+        for scene, each in zip(SCENES, models, strict=True)
+    }
 
 
 def scored(variants):
@@ -91,13 +101,12 @@ def learnt_table():
         ", new place, no budget": {"sweeps": 0, "budget": 0},
     }
     found = scored((label, {"schemes": "lstm"} | given) for label, given in variants.items())
-    swept = scored([SWEPT])
+    trained = swept()
     for scene, other in (SCENES, SCENES[::-1]):
-        rows, (trained,) = found[scene], swept[scene].values()
-        records = found[other]["`lstm`, own probes"]
-        rows["`lstm`, the other scene's record"] = given_models(scene, {"schemes": "lstm"}, records)
-        options = {"schemes": "sweep-lstm"}
-        rows["`sweep-lstm`, all sweeps"] = given_models(scene, options, trained)
+        records = [each["model"] for each in found[other]["`lstm`, own probes"]]
+        moved = given_models(scene, {"schemes": "lstm"}, records)
+        found[scene]["`lstm`, the other scene's record"] = moved
+        found[scene]["`sweep-lstm`, all sweeps"] = trained[scene]
     return tables(found)
 
 
@@ -107,10 +116,9 @@ def slow_table():
     variants = [("", slow | {"schemes": names}) for names in ("lstm", RIVALS)]
     for budget in (2, 5):
         variants += [(f", budget {budget}", slow | {"schemes": "backup,refine", "budget": budget})]
-    found, swept = scored(variants), scored([SWEPT])
-    for scene, rows in found.items():
-        options, (trained,) = {"schemes": "sweep-lstm", "probe_s": 4e-3}, swept[scene].values()
-        rows["`sweep-lstm`, all sweeps"] = given_models(scene, options, trained)
+    found = scored(variants)
+    for scene, scores in swept(probe_s=4e-3).items():
+        found[scene]["`sweep-lstm`, all sweeps"] = scores
     return tables(found)
 
 
