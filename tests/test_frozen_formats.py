@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import safetensors.numpy
 
 import testbed
 from testbed.calibration.table import load_table
@@ -149,3 +150,13 @@ def test_run_version_3_opens_without_its_codebook_file_or_its_scheme(tmp_path):
     assert all((run.folder / row["file"]).exists() for row in run.rows("captures"))
     assert run.rescored.board.schemes()["Raster"]["mean_se"] == run.scores()["Raster"]["mean_se"]
     assert len(testbed.export(run.folder, formats="csv", out=tmp_path / "out")["files"]) >= 7
+
+
+def test_model_version_3_is_carried_on_with_every_sighting(tmp_path):
+    bench = testbed.load_bench(FROZEN / "bench-1.toml", {"experiment.hold_s": 1})
+    stored = safetensors.numpy.load_file(model := FROZEN / "model-3.safetensors")
+    testbed.run(bench, schemes="lstm", model=model, out=tmp_path)
+    kept = safetensors.numpy.load_file(tmp_path / "updated.safetensors")
+    before, after = ({*map(tuple, each["place.sightings"].tolist())} for each in (stored, kept))
+    assert len(before) > 10
+    assert before <= after
