@@ -26,6 +26,8 @@ from testbed.recovery.schemes.networks import check_steps, restored, trained_ran
 # The first probe is chosen ahead for failures by this much, so that it need not wait.
 _SHORTFALLS_DB = (1.0, 6.0, math.inf)
 _SHORTFALL_EDGES_DB = (3.0, 11.0)
+# It probes more readily than in its practice, which gave less outage in further random worlds.
+_CAUTION, _EAGERNESS = 3.5, 0.25
 
 
 class Lstm(Scheme):
@@ -102,7 +104,10 @@ class Lstm(Scheme):
             pair, score = advisor.tracker.best_unread(scores)
             risk = advisor.tracker.best_read(outlook).risk
             saved_share = link.saved_probes / link.most_saved
-            if score < least_score(link.probe_s, monitor_s, saved_share, risk):
+            if (
+                score
+                < least_score(link.probe_s, monitor_s, saved_share, _CAUTION * risk) - _EAGERNESS
+            ):
                 return
             yield [pair]
             self._catch_up()
