@@ -104,10 +104,8 @@ class Lstm(Scheme):
             pair, score = advisor.tracker.best_unread(scores)
             risk = advisor.tracker.best_read(outlook).risk
             saved_share = link.saved_probes / link.most_saved
-            if (
-                score
-                < least_score(link.probe_s, monitor_s, saved_share, _CAUTION * risk) - _EAGERNESS
-            ):
+            least = least_score(link.probe_s, monitor_s, saved_share, _CAUTION * risk)
+            if score < least - _EAGERNESS:
                 return
             yield [pair]
             self._catch_up()
