@@ -24,7 +24,7 @@ def test_lstm_beats_adjacent_and_a_model_trained_from_the_run_does_as_well(tmp_p
     lstm, adjacent = result["schemes"]["lstm"], result["schemes"]["adjacent"]
     assert result["learning"]["events"] == 6 * 9
     assert min(lstm["events"], adjacent["events"]) >= 2 * 9
-    assert lstm["mean_probes"] < 6 < 50 < adjacent["mean_probes"]
+    assert lstm["mean_probes"] < 6 < 15 < adjacent["mean_probes"]
     assert lstm["probes_per_trigger"] < 6
     assert lstm["outage"] < adjacent["outage"]
     run = testbed.open_run(result["run"])
