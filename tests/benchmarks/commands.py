@@ -113,9 +113,9 @@ def cases(times):
             lambda: testbed.sweep(load("uca8"), repeat=10 * times, out=scratch()),
         ),
         "`run`, 50 and 500 s of scene": (
-            ["run", held, "--scheme", "lstm", "--out", run],
+            ["run", held, "--scheme", "sweep-lstm", "--out", run],
             lambda: testbed.write_report(
-                testbed.run(load(held), schemes="lstm", out=scratch())["run"]
+                testbed.run(load(held), schemes="sweep-lstm", out=scratch())["run"]
             ),
         ),
         "`train` on those runs": (
