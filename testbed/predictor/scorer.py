@@ -70,7 +70,7 @@ class Scorer(nn.Module):
             self.steer.bias[_WIDE + _HEAD : -1].normal_(0, 0.4)
             self.steer.bias[-1] = -8
             for weights in (*self.bs_kernel.parameters(), *self.ms_kernel.parameters()):
-                weights *= 3 if weights.ndim == 2 else 1  # or their product starts too faint
+                weights.mul_(3 if weights.ndim == 2 else 1)  # or their product starts too faint
 
     def kernels(self, features: Sequence[Tensor]) -> Kernels:
         """Work out a bench's kernels from `features_of` its beams."""
