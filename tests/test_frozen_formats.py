@@ -47,7 +47,7 @@ def test_run_version_1_keeps_its_timing():
 
 def test_model_version_1_still_recovers(tmp_path):
     bench, model = testbed.load_bench(FROZEN / "bench-1.toml"), FROZEN / "run-1/model.safetensors"
-    scores = testbed.run(bench, model=model, out=tmp_path)["schemes"]["lstm"]
+    scores = testbed.run(bench, model=model, budget=0, out=tmp_path)["schemes"]["lstm"]
     assert scores["events"] > 0
     assert scores["mean_probes"] < 8
 
