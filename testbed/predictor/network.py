@@ -1,4 +1,4 @@
-"""The LSTM that scores every pair, and scores them again after each probe that misses.
+"""The network of `sweep-lstm`, which learns one place. The shipped one is in scorer.py.
 
 It reads tokens of (BS beam, MS beam, level, age): the history, then each failed probe.
 """

@@ -11,11 +11,11 @@ FAILURE_COST = 10.0
 GAIN_SCALE = 3.0  # the network's scores are of gains multiplied by this
 MOST_A_STEP = 16  # background probes, so that the serving pair's is still among the recent readings
 _WORKABLE_SNR = 3.0  # less the margin of Eq. 9, for 2 bit/s/Hz
-_PRICE = 0.02
+_PRICE = 0.02  # the gain that a probe must promise, in worth
 _PRICED_AT = 0.002  # the share of a step that a probe takes
 _PRICE_POWER = 0.6  # below 1, because what a dear probe finds is kept for longer
-_THRIFT = 2.0
-_ALARM = 15.0
+_THRIFT = 2.0  # the logarithm of how much dearer the last saved probe is than the first
+_ALARM = 15.0  # a risk of 1 in this many halves the price
 
 
 def rate(level_db: Real) -> Real:
